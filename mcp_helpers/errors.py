@@ -1,0 +1,25 @@
+"""One kind of error: a flat message that names the cause and the fix, and holds no secret."""
+
+from .redaction import redact
+
+
+class CourseError(Exception):
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
+    def _render_traceback_(self) -> list[str]:
+        """Jupyter shows this in place of a traceback, which would only bury the message."""
+        return [f"{type(self).__name__}: {self}"]
+
+
+def cause(error: BaseException) -> BaseException:
+    """The real failure inside the layers of "unhandled errors in a TaskGroup"."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def describe(error: BaseException) -> str:
+    """Any exception as text that is safe to show."""
+    error = cause(error)
+    return str(error) if isinstance(error, CourseError) else redact(f"{type(error).__name__}: {error}".rstrip(": "))

@@ -1,0 +1,13 @@
+"""Cut a process off from the user's keys and files, for tests and for refreshing the lessons' outputs."""
+
+import os
+from pathlib import Path
+
+
+def isolate(folder: Path) -> None:
+    """Make `folder` the course's home, so that no `.env` is read, and drop every setting that could go live."""
+    for name in list(os.environ):
+        live = name.startswith(("COURSE_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")) or name.endswith("_API_KEY")
+        if live and name not in ("COURSE_PROGRAMS", "COURSE_CHROME"):
+            del os.environ[name]
+    os.environ.update(COURSE_HOME=str(folder), COURSE_HEADLESS="1")

@@ -1,0 +1,88 @@
+"""Where the course's files are, and settings from the environment or `.env`."""
+
+import io
+import ipaddress
+import os
+import re
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from .errors import CourseError
+from .redaction import is_secret_name, notice, remember
+
+PACKAGE = Path(__file__).resolve().parent
+# The course as shipped: inside an installed package, or the checkout around this one.
+SOURCE = PACKAGE / "course" if (PACKAGE / "course").is_dir() else PACKAGE.parent
+
+
+def is_course(folder: Path) -> bool:
+    return (folder / "servers" / "practice_map.py").is_file()
+
+
+def home() -> Path:
+    """The folder of `.env`, `output/` and `workspace/`: the course that we are in, or else the current folder."""
+    here = Path.cwd()
+    return Path(os.environ.get("COURSE_HOME") or next(filter(is_course, [here, *here.parents]), here)).resolve()
+
+
+def servers_folder() -> Path:
+    """The learner's own `servers/` where there is one, so that their edits count."""
+    return (home() if is_course(home()) else SOURCE) / "servers"
+
+
+def workspace() -> Path:
+    """The only folder that the course's servers may read and write."""
+    folder = home() / "workspace"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise CourseError(f"{path} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+    except OSError as error:
+        raise CourseError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def read_env(path: Path) -> dict[str, str]:
+    """The settings in an env file. An error gives a line's number but not its text, which may hold a key."""
+    from dotenv.parser import parse_stream
+
+    values = {}
+    for line in parse_stream(io.StringIO(read_text(path))):
+        value = (line.value or "").strip().strip("“”‘’")
+        # In double quotes, the \t of "C:\temp" has become a tab.
+        if line.error or (line.key and (line.value is None or re.search(r"[\a\b\t\v\f\r]", value))):
+            text = line.original.string
+            number = line.original.line + text[: -len(text.lstrip())].count("\n")
+            raise CourseError(f"{path}, line {number}: write it as NAME=value, with no quotes around a Windows path.")
+        if line.key:
+            values[line.key] = value
+    return values
+
+
+def settings() -> dict[str, str]:
+    """Every setting that has a value. `.env` is read afresh, so an edit needs no restart; the environment wins."""
+    path = home() / ".env"
+    pairs = [*(read_env(path) if path.is_file() else {}).items(), *os.environ.items()]
+    for name, value in pairs:
+        if name.startswith("COURSE_") and name.endswith("_URL"):
+            notice(name, value)
+        elif is_secret_name(name) and len(value) >= 8 and name not in ("PWD", "SSH_AUTH_SOCK"):
+            remember(value.strip())
+    return {name: value.strip() for name, value in pairs if value.strip()}
+
+
+def setting(name: str, default: str = "") -> str:
+    return settings().get(name, default)
+
+
+def is_loopback(url: str) -> bool:
+    """Is this URL on this machine? Then a proxy must not be asked for it."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
