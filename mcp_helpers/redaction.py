@@ -24,10 +24,14 @@ def remember(secret: str) -> None:
     global _pattern
     if len(secret) < 4 or secret in _spellings or secret.lower() in ("true", "false", "none", "null"):
         return
-    _spellings.update({secret, quote(secret, safe=""), quote_plus(secret), json.dumps(secret)[1:-1], repr(secret)[1:-1]})
+    _spellings.update(
+        {secret, quote(secret, safe=""), quote_plus(secret), json.dumps(secret)[1:-1], repr(secret)[1:-1]}
+    )
     # A short password may also be part of an ordinary word, which must stay whole.
     forms = sorted(_spellings, key=len, reverse=True)
-    _pattern = re.compile("|".join(re.escape(s) + (rf"(?![^\W_])(?<![^\W_].{{{len(s)}}})" if len(s) < 8 else "") for s in forms))
+    _pattern = re.compile(
+        "|".join(re.escape(s) + (rf"(?![^\W_])(?<![^\W_].{{{len(s)}}})" if len(s) < 8 else "") for s in forms)
+    )
 
 
 def is_secret_name(name: str) -> bool:
