@@ -1,0 +1,87 @@
+"""`mcp-course lab`: give the learner their own copy of the course, and open it in JupyterLab."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..errors import CourseError
+from ..settings import PACKAGE, SOURCE, home, is_course
+
+PARTS = ["README.md", ".env.example", "docs", "notebooks", "servers"]
+LEFT_OUT = shutil.ignore_patterns(".*", "*.env", "__pycache__", "node_modules", "output", "workspace")
+FIRST_LESSON = "notebooks/00_start_here.ipynb"
+# JupyterLab would otherwise ask the internet for each of these.
+QUIET = [
+    "--LabApp.news_url=None",
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    "--LabApp.extension_manager=readonly",
+]
+
+
+def files_in(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    elif path.is_dir():
+        names = [child.name for child in path.iterdir()]
+        for name in sorted(set(names) - LEFT_OUT(path, names)):
+            yield from files_in(path / name)
+
+
+def copy_course(folder: Path) -> list[Path]:
+    """Copy the course's files that `folder` lacks, and return them. A file that is there is never touched."""
+    copied = []
+    try:
+        for source in [file for part in PARTS for file in files_in(SOURCE / part)]:
+            target = folder / source.relative_to(SOURCE)
+            if not os.path.lexists(target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                draft = target.with_name(f".draft-{os.getpid()}")  # half a lesson would never be replaced
+                shutil.copyfile(source, draft)  # without the package's permissions, which may be read-only
+                copied.append(draft.rename(target))
+    except OSError as error:
+        raise CourseError(
+            f"Cannot copy the course to {folder}: {error}. Name a folder that you can write to."
+        ) from None
+    return copied
+
+
+def default_folder() -> Path:
+    """The course that we are in, or else the checkout, or else a new folder here."""
+    if os.environ.get("COURSE_HOME") or is_course(home()):
+        return home()
+    return Path("mcp-course") if SOURCE.is_relative_to(PACKAGE) else SOURCE
+
+
+def put_first(variable: str, folder: str | Path) -> None:
+    os.environ[variable] = os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))
+
+
+def lab(folder: Path | None, jupyter_args: list[str]) -> int:
+    """Serve the course until JupyterLab is shut down, and return its exit status."""
+    folder = (folder or default_folder()).expanduser().resolve()
+    if copied := copy_course(folder):
+        print(f"Copied {len(copied)} of the course's files to {folder}", file=sys.stderr)
+    os.chdir(folder)
+    os.environ["COURSE_HOME"] = str(folder)
+    # Both the kernel named python3 and a `python` in a cell must be this Python, whatever else the user has.
+    put_first("JUPYTER_PATH", Path(sys.prefix, "share", "jupyter"))
+    put_first("PATH", sysconfig.get_path("scripts"))
+
+    from jupyterlab.labapp import LabApp
+
+    defaults = [
+        *QUIET,
+        f"--ServerApp.root_dir={folder}",
+        f"--LabApp.default_url=/lab/tree/{FIRST_LESSON}",
+        "--ServerApp.allow_root=True",
+        "--ContentsManager.allow_hidden=True",  # so that .env can be edited there
+    ]
+    given = {argument.partition("=")[0] for argument in jupyter_args}
+    try:
+        LabApp.launch_instance([flag for flag in defaults if flag.partition("=")[0] not in given] + jupyter_args)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    return 0
