@@ -83,8 +83,9 @@ class Place:
     @cached_property
     def text(self) -> str:
         """All the words that the place can be found by."""
+        about = [self.address, self.tag("cuisine"), *(word for kind in self.kinds for word in synonyms(kind))]
         # The city comes just before the name because Chinese joins them: 北京市北京南站.
-        return words(" ".join([self.tag("addr:city"), *self.names, self.address, self.tag("cuisine")]))
+        return words(" ".join([self.tag("addr:city"), *self.names, *about]))
 
 
 class Places:
@@ -105,7 +106,7 @@ class Places:
         if exact := [place for place in self.by_id.values() if whole in place.keys]:
             return exact
         found = list(self.by_id.values())
-        for term in set(words(query).split() if query.isascii() else re.split(r"[\s,，]+", query)):
+        for term in set(re.split(r"[\s,，]+", query.casefold())) - {"the"}:
             if key(term):
                 phrase, kind = words(term), self.kind_of.get(key(term))
                 found = [place for place in found if phrase in place.text or kind in place.kinds]
@@ -140,7 +141,7 @@ def read_tags(properties: dict[str, Any]) -> dict[str, str]:
     packed = dict(re.findall(r'"([^"]+)"=>"((?:[^"\\]|\\.)*)"', properties.get("other_tags") or ""))
     return {
         name: text
-        for name, value in (packed | nested | properties).items()
+        for name, value in (properties | packed | nested).items()
         # A picture's XML can hold neither control characters nor half of a surrogate pair.
         if value is not None and (text := re.sub(r"[\s\0-\x1f\ud800-\udfff\ufffe\uffff]+", " ", str(value)).strip())
     }

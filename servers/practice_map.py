@@ -20,7 +20,7 @@ import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from places import KINDS, Place, Places, Point, load, metres, synonyms
+from places import KINDS, Place, Places, Point, key, load, metres, synonyms
 
 if TYPE_CHECKING:
     from mcp.server.fastmcp import FastMCP
@@ -106,7 +106,7 @@ def make_server(places: Places, source: str, base_url: str) -> "FastMCP":
     from starlette.requests import Request
     from starlette.responses import Response
 
-    server = FastMCP("practice-map", log_level="ERROR")
+    server = FastMCP("practice-map", log_level="CRITICAL")  # at ERROR, a client's ordinary goodbye logs a traceback
     tool = server.tool(annotations=ToolAnnotations(readOnlyHint=True), structured_output=False)
     as_text = BeforeValidator(str)  # Amap takes numbers as strings; models send either
 
@@ -128,12 +128,15 @@ def make_server(places: Places, source: str, base_url: str) -> "FastMCP":
         """Get the "lon,lat" location of a named place or an address."""
         parts = dict(country="country", province="province", city="city", citycode="citycode", district="district")
         parts |= dict(street="street", number="housenumber", adcode="adcode")
-        results = [
+        found = places.named(address)[:5]
+        results: list[dict[str, Any]] = [
             {field: place.tag(f"addr:{part}") or [] for field, part in parts.items()}
             | {"location": lon_lat(place.point), "level": "兴趣点"}
-            for place in places.named(address)[:5]
+            for place in found
         ]
-        return reply({"results": results})
+        # Amap's shape has no room for a name, and a loose match must not pass for the place that was asked for.
+        loose = ", ".join(place.names[0] for place in found if key(address) not in place.keys)
+        return reply({"results": results}, loose and f"; no exact match, these are: {loose}")
 
     @tool
     def maps_around_search(keywords: str, location: str, radius: Annotated[str, as_text] = "1000") -> str:
