@@ -89,8 +89,10 @@ def npm_ci(draft: Path, folder: Path) -> None:
     say("Installing the npm servers ...")
     for name in ("package.json", "package-lock.json"):
         shutil.copyfile(SOURCE / "servers" / name, draft / name)
+    quiet = ["--no-audit", "--no-fund", "--no-update-notifier"]
+    retry_soon = ["--fetch-retry-mintimeout=200"]  # by default, npm takes 70 s to say that it is offline
     run(
-        [npm_in(folder) or "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"],
+        [npm_in(folder) or "npm", "ci", "--ignore-scripts", *quiet, *retry_soon],
         "Could not install the npm servers",
         "Check the network, or name a mirror with `registry=URL` in the file .npmrc of your home folder.",
         cwd=draft,
