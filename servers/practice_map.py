@@ -66,7 +66,8 @@ def scramble(place: Place) -> int:
 def picture(place: Place) -> str:
     """An SVG of a building above the place's name. It has no <title>: giving its tab one is the agent's job."""
     seed = scramble(place)
-    hue, columns, floors = seed % 360, 4 + seed // 360 % 5, 3 + seed // 1800 % 3
+    hue = int(place.id[1:]) * 137 % 360  # the golden angle gives neighbours in the file unlike colours
+    columns, floors = 4 + seed % 5, 3 + seed % 3
     width, height = columns * 44 + 20, floors * 42 + 64
     left, top = 400 - width // 2, 340 - height
     skyline = "".join(
@@ -255,7 +256,8 @@ def main() -> None:
     app = make_app(make_server(places, source, base_url))
     if args.until_stdin_closes:
         threading.Thread(target=exit_when_stdin_closes, daemon=True).start()
-    uvicorn.Server(uvicorn.Config(app, log_level="error", ws="none")).run([listener])
+    # At "error", Ctrl+C with an SSE client connected logs a traceback from the SDK.
+    uvicorn.Server(uvicorn.Config(app, log_level="critical", ws="none")).run([listener])
 
 
 if __name__ == "__main__":
