@@ -66,7 +66,8 @@ class Chrome:
                     )
                 except Error as error:
                     fix = "Give --chrome the path of Chrome, Edge or Chromium; --show and --login also need a screen."
-                    raise RuntimeError(f"The browser did not start. {fix}\n{error.message[:1000]}") from None
+                    cause = error.message.partition("Call log:")[0][-1500:]
+                    raise RuntimeError(f"The browser did not start. {fix}\n{cause}") from None
             return self.browser
 
     @asynccontextmanager
@@ -217,7 +218,8 @@ async def check_page(page: Page, url: Text, expect: Text) -> list[str | Image]:
     if response and not response.ok:
         return [f"FAIL: {page.url} answered HTTP {response.status}", await screenshot(page)]
     try:
-        await page.get_by_text(expect).filter(visible=True).first.wait_for(timeout=5000)
+        match = page.get_by_text(expect).filter(visible=True).first
+        await match.evaluate("element => element.scrollIntoView({block: 'center', behavior: 'instant'})", timeout=5000)
         verdict = f"PASS: {page.url} shows {expect!r}"
     except StepTimeout:
         verdict = f"FAIL: {page.url} did not show {expect!r} within 5 s"

@@ -33,7 +33,6 @@ both = asyncio.Barrier(2)
 
 @recipe(timeout=1)
 async def missing(page):
-    await page.goto("hotel/", timeout=30_000)
     await page.locator("#no-such-button").click()
 
 @recipe(timeout=0.2)
