@@ -29,7 +29,7 @@ PYTHON = BIN / ("python.exe" if os.name == "nt" else "python")
 PYTEST = ["-m", "pytest", "--nbval-lax", "--nbval-current-env", "-n", "logical", "--maxprocesses=4", "--dist=loadfile"]
 
 
-def say(message: str) -> None:
+def say(message: str) -> None:  # A SyntaxError here means Python 2. The course needs 3.11: try `python3 run.py`.
     print(message, file=sys.stderr, flush=True)
 
 
