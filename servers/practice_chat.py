@@ -17,6 +17,8 @@ Turn = tuple[str, list[Call]]  # a sentence and the calls that go with it
 Plan = Generator[Turn, list[str], Any]
 
 HAN = "[\u4e00-\u9fff]"
+# An English query may hold a Chinese name, and is known by one of these words before it.
+ENGLISH = r"(?i)[^\u4e00-\u9fff]*?\b(?:to|is|for|with|from|near|nearest|around|find|ask|write|read|open|summar\w+) "
 WORDS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 WORDS += " seventeen eighteen nineteen twenty"
 DIGITS, UNITS = "零一二三四五六七八九", {"十": 10, "百": 100, "千": 1000}
@@ -25,7 +27,7 @@ NUMBER = (
     rf"|\b(?:{WORDS.replace(' ', '|')})\b|[{DIGITS}两十百千]{{1,8}})"
 )
 # A tool message has no error flag, so a failure is known by how servers and agent loops word it.
-FAILURE = r"\W*(?:(?:\w+ ){0,2}\w*(?:error|exception)\b|unknown tool|access denied|(?-i:E[A-Z]{4,}):|错误)"
+FAILURE = r"\W*(?:error\b|(?:\w+ ){0,2}\w*error(?: -?\d+)?:|unknown tool|access denied|(?-i:E[A-Z]{4,}):|错误)"
 
 
 class Stop(Exception):
@@ -79,8 +81,7 @@ class Chat:
     def __init__(self, messages: list[Json], tools: list[Json], memory: Json) -> None:
         self.query = text_of(messages[0]).strip()
         self.memory = memory
-        english = r"(?i)(please|find|wh\w+|how|the|call|ask|write|save|read|open|book|check|show|list|look|summar\w+) "
-        self.chinese = bool(re.search(HAN, self.query)) and not re.match(english, self.query)
+        self.chinese = bool(re.search(HAN, self.query)) and not re.match(ENGLISH, self.query)
         self.offered = {tool["function"]["name"]: tool["function"] for tool in tools}
         self.tools = dict(self.offered)
         self.lines: list[str] = []

@@ -15,13 +15,12 @@ NEXT = r"(?:and|then|open|show|save|write|put|title|give|display|with|please|in 
 END = rf"(?=\s*(?:[,;:?!，。？\n]|\.?$|(?<!\bSt)(?<!\bMt)\.\s|\s(?:and\s+)?(?!and\b){NEXT}|\s(?:on foot|by walking)))"
 PLACE = rf"(?P<place>.{{1,80}}?){END}"
 NEAR = r"(?:nearest|closest|nearby|near|close|next|around)"
-FILLER = r"(?:please|can|could|you|i|i'd|we|want|need|like|would|find|show|list|give|get|tell|look|search|for|up|me|us"
-FILLER += rf"|to|what|which|where|what's|where's|are|is|there|the|an?|any|some|top|of|good|that|{NEAR}|{NUMBER})"
-ASKING = (
-    r"(?:请问|请|麻烦|帮我|帮忙|给我|我想|我要|告诉我|[查找搜]一?下|查找|查询|搜索|找出|找到|列出|推荐|看看|[查找搜])*"
-)
+FILLER = r"(?:find|locate|show|list|give|get|search|for|up|me|us|want|need|recommend|write|save|open|about|of|and|then"
+FILLER += r"|what|which|where|what's|where's|how|far|are|is|there|that|the|an?|any|some|top|good|best|highest|ones"
+FILLER += rf"|(?:\w+-)?rated|{NEAR}|{NUMBER})"
+ASKING = r"(?:请问?|麻烦|帮[我忙]|给我|我[想要]|告诉我|查询|搜索|[查找搜]一?下|找[出到]|列出|推荐|看看|打开|[查找搜])*"
 COUNTER = rf"(?P<count>{NUMBER})\s*[个家间所座处]"
-ORDINALS = ["first|1st|nearest|closest", "second|2nd", "third|3rd", "fourth|4th", "fifth|5th"]
+ORDINALS = ["first|1st|nearest|closest|最近", "second|2nd", "third|3rd", "fourth|4th", "fifth|5th"]
 
 
 def read(chat: Chat, tool: str, result: str, extract: Callable[[Json], Any]) -> Any:
@@ -54,34 +53,39 @@ def locate(chat: Chat, *places: str) -> Plan:
     return locations
 
 
-def wanted(chat: Chat) -> tuple[str, str, float] | None:
-    """The place, kind and count that the query asks for."""
-    if chat.chinese:
-        start = rf"(?:^|[，,。；;\n]|然后)\s*(?:再|然后)?{ASKING}(?:(?<=[查找搜下出到荐])\s*{COUNTER})?\s*(?:在|距离|离|距)?"
-        between = (
-            rf"(?:附近|周边|周围|旁边|最近|距离|离得|有没有|有哪些|有什么|[的有前\s，,]|{NUMBER}\s*[个家间所座处])*+"
-        )
-        kind = (
-            r"(?P<kind>[^，,。；;？?！!\n]{1,20}?)(?=$|[，,。；;？?！!\n]|有哪|是哪|在哪|有什么|[吗呢并]|然后|的[图照])"
-        )
-        found = chat.match(rf"{start}(?P<place>[^，,。；;\n]{{1,80}}?)(?:附近|周边|周围|旁边|最近){between}{kind}")
-        if not found:
-            return None
-        count = found["count"] or (re.search(COUNTER, chat.query[found.end("place") : found.end()]) or [0, 0])[1]
-        count = count or (chat.match(rf"(?:最近的?|前|只要)\s*{COUNTER}") or [0, "3"])[1]
-        return found["place"].strip(), found["kind"].strip(), number(count)
-    found = chat.match(
-        rf"(?P<head>[^,;.?!\n]{{1,80}}?)\s{NEAR}\s+(?:to|from)\s+{PLACE}",
-        rf"(?P<head>[^,;.?!\n]{{0,80}}?\b(?:nearest|closest)\s[\w' -]{{1,30}}?)\s(?:to|from|near|around)\s+{PLACE}",
-        rf"(?P<head>[^,;.?!\n]{{1,80}}?)\s(?:nearest|closest|nearby|near|around)\s+{PLACE}",
+def wanted_in_chinese(chat: Chat) -> tuple[str, str, float] | None:
+    start = (
+        rf"(?:^|[，,。；;\n]|然后)\s*(?:然后)?再?{ASKING}(?:(?<=[查找搜下出到荐])\s*{COUNTER})?\s*(?:我?在|距?离|距)?"
     )
-    if not found:
+    place = rf"(?P<place>[^，,。；;\n]{{1,80}}?)(?:[，,]?(?:附近|周边|周围|旁边)|最近(?=的|\s*{NUMBER}\s*[个家]))"
+    between = rf"(?:最近|距离|有没有|有哪些|有什么|评分最高|[的有前\s，,]|{NUMBER}\s*[个家间所座处])*+"
+    kind = r"(?P<kind>[^，,。；;？?！!\n]{1,20}?)(?=$|[，,。；;？?！!\n]|[有是在]哪|有什么|[吗呢并]|然后|的[图照])"
+    if not (found := chat.match(start + place + between + kind)):
         return None
-    head = re.split(r"(?i)\b(?:then|photos of|pictures of|write|save|open)\b", found["head"])[-1]
-    kind = " ".join(word for word in head.split() if not re.fullmatch(FILLER, word, re.I))
-    counted = re.search(NUMBER, head, re.I) or chat.match(rf"(?:(?<=nearest )|(?<=closest )|(?<=top )){NUMBER}")
-    place = re.sub(r"(?i)^the\s+|\s(?:to|in|as)\s+\S+\.md$", "", found["place"]).strip("\"'“” ")
-    return (place, kind, number(counted[0]) if counted else 3 if kind.endswith("s") else 1) if kind else None
+    later = re.search(COUNTER, chat.query[found.end("place") : found.end()])
+    later = later or chat.match(rf"(?:最近的?|前|只要)\s*{COUNTER}")
+    return found["place"].strip(), found["kind"].strip(), number(found["count"] or (later[1] if later else "3"))
+
+
+def wanted_in_english(chat: Chat) -> tuple[str, str, float] | None:
+    word = r"[^,;.?!\n]"
+    for pattern in (
+        rf"(?P<head>{word}{{1,80}}?)\s{NEAR}\s+(?:to|from)\s+{PLACE}",  # hotels closest to X
+        rf"(?P<head>{word}{{1,80}}?)\s(?:nearest|closest|nearby|near|around)\s+{PLACE}",  # hotels near X
+        rf"(?P<head>{word}{{0,80}}?\b(?:nearest|closest)\s{word}{{1,30}}?)\s(?:to|from|near|around)\s+{PLACE}",
+    ):
+        if not (found := chat.match(pattern)):
+            continue
+        # The kind is the last run of words that say something.
+        runs = re.split(rf"(?i)(?<!\S){FILLER}(?!\S)", found["head"])
+        kind = next((run.strip() for run in reversed(runs) if run.strip()), "")
+        if kind and not re.search(rf"(?i)(?:\bthe|{NUMBER})$", found["head"]):
+            counts = re.findall(rf"(?i)(?<!user )(?<!\d){NUMBER}", found["head"])
+            counts = counts or re.findall(rf"(?i)\b(?:nearest|closest|top) ({NUMBER})\b(?=\s*(?:[,.?!]|$))", chat.query)
+            default = 3 if kind.endswith("s") or "rated" in found["head"] else 1
+            place = re.sub(r"(?i)^the\s+|\s(?:to|in|as)\s+\S+\.md$", "", found["place"]).strip("\"'“” ")
+            return place, kind, number(counts[-1]) if counts else default
+    return None
 
 
 def search(chat: Chat, kind: str, origin: str, count: int) -> Plan:
@@ -108,7 +112,7 @@ def search(chat: Chat, kind: str, origin: str, count: int) -> Plan:
 
 def nearest(chat: Chat) -> Plan:
     """The hotel task, for any place, kind and count."""
-    if not (request := wanted(chat)):
+    if not (request := (wanted_in_chinese if chat.chinese else wanted_in_english)(chat)):
         return
     place, kind, count = request
     chat.memory.pop("ranking", None)  # if this search fails, "the first one" must not mean an older one
@@ -139,7 +143,7 @@ def nearest(chat: Chat) -> Plan:
     for index, hit in enumerate(hits, 1):
         hit["metres"] = read(chat, tool, result, lambda data, index=index: distance(data, index))  # type: ignore[misc]
     hits = sorted(hits, key=lambda hit: (hit["metres"], hit["name"]))[: int(count)]
-    chat.memory["ranking"] = place, origin, hits
+    chat.memory["ranking"] = place, origin, hits, chat.source
 
     title = chat.pick(f"The {plain(kind)} nearest {plain(place)}", f"离{plain(place)}最近的{plain(kind)}")
     header = chat.pick("#,Name,Distance (m),Rating,Address,Photo", "#,名称,距离（米）,评分,地址,图片").split(",")
@@ -154,6 +158,7 @@ def nearest(chat: Chat) -> Plan:
     chat.query = chat.query.replace(place, "", 1)  # "Photo Museum" asks for no photos
     stem = "nearest-" + re.sub(r"\W+", "-", kind.lower())
     yield from present(chat, hits, stem, f"# {title}\n\n{table(header, rows)}{chat.credit()}\n")
+    yield from follow_up(chat)
 
 
 def distance(data: Json, origin: int) -> int:
@@ -244,7 +249,8 @@ def ranking(chat: Chat) -> tuple[str, str, list[Json]]:
                 "还没有可用的列表。请先查找某地附近的酒店。",
             )
         )
-    return chat.memory["ranking"]
+    place, origin, hits, chat.source = chat.memory["ranking"]
+    return place, origin, hits
 
 
 def follow_up(chat: Chat) -> Plan:
@@ -252,8 +258,6 @@ def follow_up(chat: Chat) -> Plan:
     if chat.match(
         r"\b(?:best|highest|top)[ -]rat(?:ed|ing)|rat(?:ed|ing) (?:is )?(?:the )?(?:best|highest)|评[分价]最[高好]"
     ):
-        if wanted(chat) and not chat.match(r"\b(?:them|these|those)\b|其中|哪[个家]"):
-            return
         rated = [hit for hit in ranking(chat)[2] if re.fullmatch(r"\d+(\.\d+)?", str(hit.get("rating")))]
         if not rated:
             raise Stop(chat.pick("The map gave no rating for any of them.", "地图没有给出它们的评分。"))
@@ -264,19 +268,11 @@ def follow_up(chat: Chat) -> Plan:
             f"有评分的 {len(rated)} 个里，最高的是{names}：{best}。",
         )
     elif chat.match(r"how (?:far|long)|\bwalk|on foot|多远|多久|步行|走"):
-        which = rf"\bthe (?P<word>{'|'.join(ORDINALS)}|last)\b(?!\s+\w+ (?:to|near|from) )|(?:第|\bnumber |#)\s*(?P<rank>{NUMBER})|最后一|最近的?那"
-        if found := chat.match(which):
+        word = rf"\bthe (?:{'|'.join(ORDINALS)}|last)\b"
+        if found := chat.match(rf"(?:第|\bnumber |#)\s*(?P<rank>{NUMBER})", word, "最后一|最近的"):
             place, origin, hits = ranking(chat)
-            ranks = [rank for rank, words in enumerate(ORDINALS, 1) if re.search(words, found[0], re.I)]
-            rank = (
-                int(number(found["rank"]))
-                if found["rank"]
-                else ranks[0]
-                if ranks
-                else 1
-                if "最近" in found[0]
-                else len(hits)
-            )
+            ranks = (rank for rank, words in enumerate(ORDINALS, 1) if re.search(words, found[0], re.I))
+            rank = int(number(found["rank"])) if found.lastgroup else next(ranks, len(hits))
             if not 1 <= rank <= len(hits):
                 raise Stop(chat.pick(f"The list has only {len(hits)}.", f"列表里只有 {len(hits)} 个。"))
             yield from walk(chat, place, hits[rank - 1]["name"], origin, hits[rank - 1]["location"])

@@ -17,7 +17,7 @@ QUOTES = "\"'“”‘’「」`"
 def written_calls(text: str) -> Iterator[tuple[str, str, Json | None]]:
     """Each `call TOOL with {json}` in a text: the words before it, the tool, and its arguments (None if broken)."""
     end = 0
-    start = r"(?:\bcall\s+|调用\s*|\b(?:and|then)\s+)`?([A-Za-z0-9_-]+)`?[\s，,]*(?:with|参数[是为:：]?)?\s*(?=\{)"
+    start = r"(?:\bcall\s+|调用\s*|\b(?:and|then)\s+)`?([A-Za-z0-9_-]+)`?[\s，,]*+(?:with|参数[是为:：]?)?\s*(?=\{)"
     for found in re.finditer(start, text, re.I):
         if found.start() < end or not (end or re.match("(?i)call|调用", found[0])):
             continue  # inside the last call's arguments, or an "and" that follows no call
@@ -56,8 +56,10 @@ def summary(chat: Chat) -> Plan:
 
 def sums(chat: Chat) -> Plan:
     plus = r"\s*(?:[+＋]|plus|加上?)\s*"
-    more = rf"(?:再加上?|\b(?:add|plus)\s)\s*(?P<more>{NUMBER})"
-    pair = rf"(?:\badd|\bsum of)\s+{NUMBER}(?:(?:,? and|,| to)\s+{NUMBER})+|{NUMBER}(?:\s*[和与、]\s*{NUMBER})+\s*(?:的和|之和|相加)"
+    more = rf"(?:再加上?|\badd\s|(?:^|\b(?:then|and|now|that)\s)plus\s)\s*(?P<more>{NUMBER})(?![\d]|\.\d)"
+    more += r"(?!\s+(?!to (?:that|it|the (?:result|sum|total))|more|and|then)[a-z])"
+    pair = rf"(?:\badd|\bsum of)\s+{NUMBER}(?:(?:,? and|,| to)\s+{NUMBER})+"
+    pair += rf"|{NUMBER}(?:\s*[和与、]\s*{NUMBER})+\s*(?:的和|之和|相加)"
     chains: list[list[float]] = []
     for found in re.finditer(rf"(?:{pair}|{NUMBER}(?:{plus}{NUMBER})+)|{more}", chat.query, re.I):
         terms = [number(term) for term in re.findall(NUMBER, found[0], re.I)]
@@ -72,8 +74,10 @@ def sums(chat: Chat) -> Plan:
     if not chains:
         return
     chat.memory.pop("sum", None)
-    if chat.match(
-        r"[\d)]\s*[-*/×÷^x]\s*[\d(]|\d[%万亿]|\de\d|\b(?:times|minus|divided?|multipl\w+|subtract|hundred|thousand|million)\b|[乘除减万亿]|ty[ -](?!plus|and|to)"
+    if chat.match(  # to add just the part that it understands would give a wrong result
+        r"[\d)]\s*[-*/×÷^x]\s*[\d(]|\)\s*\+|\+\s*\(|\d%|\de\d|[乘除减万亿]|[一二三四五六七八九十零]点",
+        r"\b(?:times|minus|divided?|multipl\w+|subtract|hundred|thousand|million)\b",
+        r"\b(?:thir|for|fif|six|seven|eigh|nine)ty\b|\btwenty[ -](?!plus|and|to)",
     ):
         raise Stop(
             chat.pick("I can only add plain numbers, such as 100 + 2.5.", "我只会把普通的数相加，例如 100 + 2.5。")
@@ -106,15 +110,18 @@ def resources(chat: Chat) -> Plan:
     uris = [uri for uri in re.findall(URL, chat.query) if not uri.startswith("http")]
     if not uris and not chat.match(r"\bguide\b(?!\.\w)|指南(?!\.\w)"):
         return
-    tool = chat.need("read_resource")
-    listed = chat.tools[tool].get("description") or ""
-    uris = (
-        uris
-        or [found[1] for found in re.finditer(rf"({URL}): .*", listed) if re.search("(?i)guide|指南", found[0])][:1]
-    )
-    if not uris:
-        raise Stop(chat.pick(f"`{tool}` lists no guide.", f"`{tool}` 没有列出指南。"))
-    yield from chat.report(chat.pick("I read the resource.", "读取资源。"), [(tool, {"uri": uri}) for uri in uris])
+    first = chat.need("read_resource")
+    listed = {
+        name: tool.get("description") or "" for name, tool in chat.tools.items() if name.endswith("read_resource")
+    }
+    lines = re.finditer(rf"({URL}): .*", "\n".join(listed.values()))
+    if not (uris := uris or [line[1] for line in lines if re.search("(?i)guide|指南", line[0])][:1]):
+        raise Stop(chat.pick(f"`{first}` lists no guide.", f"`{first}` 没有列出指南。"))
+    calls = []
+    for uri in uris:  # each server has its own reader, so take the one that lists this scheme
+        reader = next((name for name in listed if uri.split("://")[0] + "://" in listed[name]), first)
+        calls.append((reader, {"uri": uri}))
+    yield from chat.report(chat.pick("I read the resource.", "读取资源。"), calls)
 
 
 def write(chat: Chat) -> Plan:
@@ -129,10 +136,9 @@ def write(chat: Chat) -> Plan:
 
 
 def files(chat: Chat) -> Plan:
-    verb = r"\b(?:read|show|open|summari[sz]e|summary of|what(?: is|'s) in)(?: me)?(?: the)?(?: contents? of)?(?: the)?(?: file)? "
-    if (
-        found := chat.match(rf"(?:{verb}|(?:读取|阅读|读|查看|打开|总结|概括)(?:一下)?(?:文件)?\s*){FILE}")
-    ) and "://" not in found[0]:
+    verb = r"\b(?:read|show|open|summari[sz]e|summary of|what(?: is|'s) in) (?:(?:me|the|contents? of|file) )*"
+    verb += r"|(?:读取|阅读|读|查看|打开|总结|概括)(?:一下)?(?:文件)?\s*"
+    if (found := chat.match(f"(?:{verb}){FILE}")) and "://" not in found[0]:
         call = chat.need("read_text_file", "read_file"), {"path": found["path"]}
         yield from chat.report(chat.pick("I read the file.", "读取文件。"), [call])
         if chat.match("summar|总结|概括"):
@@ -190,8 +196,8 @@ def ask_sites(chat: Chat) -> Plan:
 
 def recipes(chat: Chat) -> Plan:
     shows = "shows|contains|says|has|for|是否包含|是否显示|是否有|有没有|包含|显示"
-    check = rf"(?:\bcheck\b|检查).{{0,30}}?(?P<url>(?:https?://|(?<=\s)/)[!-~]*?)[\s,，]*(?:页面)?上?(?<![!-~])(?:{shows})\s*(?P<expect>.+)"
-    if found := chat.match(check, check.replace("(?<![!-~])", r"(?=[^ -~])")):
+    page = r"(?:\bcheck (?:(?:that|if|whether|the|page|site) )*|检查(?:一下|页面|网站)*\s*)(?P<url>[!-~]++)"
+    if found := chat.match(rf"{page}(?: page| site|页面|网站|[\s，上])*(?:{shows})\s*(?P<expect>.+)"):
         expect = found["expect"].rstrip(".。?？").strip(QUOTES)
         call = chat.need("check_page"), {"url": found["url"], "expect": expect}
         yield from chat.report(chat.pick("I check the page.", "检查页面。"), [call])
@@ -269,8 +275,8 @@ RULES: list[list[Rule]] = [
     [write],
     [ask_sites],
     [recipes],
-    [follow_up],
     [sums, users, resources, nearest],
+    [follow_up],
     [route],
     [files, browser],
     [where],
@@ -282,7 +288,7 @@ MISTAKES: dict[str, Rule] = {"practice-unknown-tool": unknown_tool, "practice-gu
 
 def next_turn(chat: Chat) -> tuple[str, list[Call]]:
     """The calls to make now, with a sentence about them. With no calls left, the answer is in `chat.lines`."""
-    for group in RULES if len(chat.query) <= MAX_QUERY else [*RULES[:2], [outside]]:
+    for group in RULES if len(chat.query) <= MAX_QUERY else [*RULES[:2], RULES[-1]]:
         turns = [turn for rule in group if (turn := chat.play(rule))]
         if turns or chat.lines:
             break
