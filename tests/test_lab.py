@@ -142,6 +142,8 @@ def test_lab_opens_the_first_lesson_with_this_python(home):
                     "/api/contents/.env", json={"type": "file", "format": "text", "content": ""}
                 ).is_success
                 assert client.get("/lab/api/news").json() == {"news": []}
+                notices = client.get("/lab/api/settings/@jupyterlab/apputils-extension:notification").json()
+                assert notices["schema"]["properties"]["fetchNews"]["default"] == "false"
                 kernel = client.post("/api/kernels", json={"name": "python3"}).json()["id"]
                 url = f"ws{server['url'][4:]}api/kernels/{kernel}/channels?token={server['token']}"
                 facts = f"sys.prefix == {sys.prefix!r}, os.environ['COURSE_HOME'] == {str(mine)!r}"

@@ -69,6 +69,7 @@ def lab(folder: Path | None, jupyter_args: list[str]) -> int:
     # Both the kernel named python3 and a `python` in a cell must be this Python, whatever else the user has.
     put_first("JUPYTER_PATH", Path(sys.prefix, "share", "jupyter"))
     put_first("PATH", sysconfig.get_path("scripts"))
+    put_first("JUPYTER_CONFIG_PATH", PACKAGE / "install")  # its labconfig/ shows .env and drops the news pop-up
 
     from jupyterlab.labapp import LabApp
 
