@@ -1,7 +1,10 @@
 """Cut a process off from the user's keys and files, for tests and for refreshing the lessons' outputs."""
 
 import os
+import shlex
 from pathlib import Path
+
+OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"]
 
 
 def isolate(folder: Path) -> None:
@@ -10,4 +13,4 @@ def isolate(folder: Path) -> None:
         live = name.startswith(("COURSE_", "OPENAI_", "LANGSMITH_", "LANGCHAIN_")) or name.endswith("_API_KEY")
         if live and name not in ("COURSE_PROGRAMS", "COURSE_CHROME"):
             del os.environ[name]
-    os.environ.update(COURSE_HOME=str(folder), COURSE_HEADLESS="1")
+    os.environ.update(COURSE_HOME=str(folder), COURSE_HEADLESS="1", COURSE_CHROME_FLAGS=shlex.join(OFFLINE))

@@ -60,13 +60,14 @@ def notice(name: str, value: str) -> None:
                 remember(word)
 
 
-def redact(value: Any) -> Any:
-    """A copy of a string, or of JSON-like data, with every known secret hidden."""
+def redact(value: Any, limit: int | None = None) -> Any:
+    """A copy of a string, or of JSON-like data, with every known secret hidden and each string cut at `limit`."""
     if isinstance(value, str):
         # Half an emoji is valid JSON but cannot be written as UTF-8, to a file or to a model.
-        return _pattern.sub(HIDDEN, value).encode(errors="replace").decode()
+        text = (_pattern.sub(HIDDEN, value) if _spellings else value).encode(errors="replace").decode()
+        return text if limit is None or len(text) <= limit else f"{text[:limit]}... [{len(text):,} characters in all]"
     if isinstance(value, dict):
-        return {redact(key): redact(item) for key, item in value.items()}
+        return {redact(key): redact(item, limit) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [redact(item) for item in value]
+        return [redact(item, limit) for item in value]
     return value

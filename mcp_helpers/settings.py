@@ -4,7 +4,9 @@ import io
 import ipaddress
 import os
 import re
+from functools import cache
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 
 from .errors import CourseError
@@ -86,3 +88,15 @@ def is_loopback(url: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+@cache
+def certificates() -> Any:
+    import httpx
+
+    return httpx.create_ssl_context()  # slow enough to be worth sharing
+
+
+def http_options(url: str) -> dict[str, Any]:
+    """For an httpx client that is to reach `url`."""
+    return {"trust_env": not is_loopback(url), "verify": certificates()}

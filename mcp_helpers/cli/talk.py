@@ -1,0 +1,71 @@
+"""`mcp-course ask` and `mcp-course chat`."""
+
+import gc
+import logging
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from ..agent import Agent
+from ..background import Job
+from ..connections.chrome import shows_window
+from ..providers import chat_model
+from ..record import Run
+from ..servers import connect, log
+from ..views.terminal import DIM, YELLOW, say, show
+
+
+@contextmanager
+def agent_for(options: Namespace, *names: str) -> Iterator[Agent]:
+    log.setLevel(logging.ERROR)  # the status lines below say the same
+    gc.disable()  # the imports make only objects that stay, and collecting would slow them by a fifth
+    plan = connect(
+        *names, config=options.config, timeout=options.timeout, approve=options.yes or None, all_tools=options.all_tools
+    )
+    starting = Job(plan.start())
+    model = chat_model(options.model, base_url=options.base_url)  # LangChain is imported while the servers start
+    servers = starting.wait()
+    gc.freeze()
+    gc.enable()
+    try:
+        say(f"Model: {model}", DIM)
+        for server in servers:
+            say(servers.status(server), YELLOW if server.error else DIM)
+        yield Agent(model, servers)
+    finally:
+        Job(servers.close()).wait()
+
+
+def answer(agent: Agent, query: str, after: Run | None = None) -> Run:
+    """Run and save, also when the run is stopped."""
+    earlier = len(agent.runs)
+    try:
+        return Job(agent.run(query, after=after, on_event=show)).wait()
+    finally:
+        for run in agent.runs[earlier:]:
+            say(f"Report: {run.save()}")
+
+
+def ask(options: Namespace) -> int:
+    with agent_for(options) as agent:
+        run = answer(agent, " ".join(options.query))
+        used = {call.server for call in run.calls}
+        if sys.stdin.isatty() and sys.stdout.isatty() and any(shows_window(s) for s in agent.servers if s.name in used):
+            with suppress(EOFError, KeyboardInterrupt):
+                input("Press Enter to close the browser. ")
+        return 0 if run.ok else 1
+
+
+def chat(options: Namespace) -> int:
+    with agent_for(options, *options.servers) as agent, suppress(EOFError):
+        say("Type a query, `new` to forget the conversation, or `quit`.")
+        last = None
+        while (query := input("\n> ").strip()).lower() not in ("quit", "exit", "退出"):
+            if query.lower() == "new":
+                last = None
+            elif query:
+                with suppress(KeyboardInterrupt):  # it stops this query, and the conversation goes on
+                    answer(agent, query, last)
+                last = agent.runs[-1] if agent.runs else None
+    return 0

@@ -1,0 +1,271 @@
+"""One server, kept alive: started in an owner task, listed, called in order, and started again if it dies."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+from ..background import spawn
+from ..config import ServerConfig
+from ..errors import CourseError, cause, describe
+from ..fixes import AMAP, fix_for
+from ..redaction import redact
+from .process import launch
+from .questions import Answers
+from .session import Expired, Failure, Message, Session
+
+REVISIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+# What a server may list: its capability, the method, and the field that identifies an item.
+LISTS = {
+    "tools": ("tools", "tools/list", "name"),
+    "resources": ("resources", "resources/list", "uri"),
+    "resourceTemplates": ("resources", "resources/templates/list", "uriTemplate"),
+    "prompts": ("prompts", "prompts/list", "name"),
+}
+
+
+class Connection:
+    """Its coroutines run on the background loop. Its attributes can be read from anywhere."""
+
+    def __init__(self, config: ServerConfig, answers: Answers) -> None:
+        self.config, self.answers, self.name = config, answers, config.name
+        self.error = ""  # why it did not start
+        self.hello: Message = {}  # its reply to `initialize`
+        self.lists: dict[str, list[Message]] = {kind: [] for kind in LISTS}
+        self.wire: deque[Message] = deque(maxlen=1000)
+        self.logs: deque[Message] = deque(maxlen=1000)
+        self.stderr: deque[str] = deque(maxlen=1000)
+        self._url, self._stamps, self._next_call = config.url, self._file_stamps(), 0.0
+        self._session: Session | None = None
+        self._owner: asyncio.Task[None] | None = None
+        self._starting = asyncio.Lock()
+        self._calls: dict[asyncio.Future[None], bool] = {}
+        self._relisting: set[asyncio.Task[None]] = set()
+        self.closed = False
+
+    tools = property(lambda self: redact(self.lists["tools"]))
+    resources = property(lambda self: redact(self.lists["resources"]))
+    templates = property(lambda self: redact(self.lists["resourceTemplates"]))
+    prompts = property(lambda self: redact(self.lists["prompts"]))
+    url = property(lambda self: redact(self._url))
+
+    @property
+    def product(self) -> str:
+        """What the server calls itself."""
+        return str((self.hello.get("serverInfo") or {}).get("name", ""))
+
+    @property
+    def practice(self) -> str:
+        """A label for the course's stand-ins, such as "practice map", so that none passes for the real thing."""
+        return self.product.replace("-", " ") if self.product.startswith("practice-") else ""
+
+    def lists_resource(self, uri: str) -> bool:
+        starts = tuple(template["uriTemplate"].partition("{")[0] for template in self.templates)
+        return uri.startswith(starts) or any(resource["uri"] == uri for resource in self.resources)
+
+    @property
+    def alive(self) -> bool:
+        return bool(self._session and not self._session.ended.done() and not self._session.expired)
+
+    def _file_stamps(self) -> list[int]:
+        scripts = [Path(self.config.cwd, arg) for arg in self.config.args if arg.endswith((".py", "js"))]
+        return [script.stat().st_mtime_ns for script in scripts if script.is_file()]
+
+    async def start(self, if_edited: bool = False) -> bool:
+        """Start it unless it is running. True if that cost an earlier session its state."""
+        async with self._starting:
+            if self.closed:
+                raise CourseError(f'Server "{self.name}" is closed. Run the cell with connect(...) again.')
+            if self.alive and not (if_edited and self._stamps != self._file_stamps()):
+                return False
+            if (earlier := self._session) and earlier.expired and earlier.pending:
+                await asyncio.wait([each.reply for each in earlier.pending.values()])  # each learns its own fate
+            await self._stop()
+            self._stamps, self.error = self._file_stamps(), ""
+            self.stderr.clear()
+            ready: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+            self._owner = spawn(self._own(ready))
+            try:
+                await ready
+            except Exception as error:
+                self.error = self._explain("did not start", error)
+                raise CourseError(self.error) from None
+            finally:
+                if ready.cancelled():
+                    self._owner.cancel()
+            return earlier is not None
+
+    async def _own(self, ready: asyncio.Future[None]) -> None:
+        """The SDK's contexts must be left by the task that entered them, so one task lives as long as the server."""
+        try:
+            async with AsyncExitStack() as stack:
+                try:
+                    async with asyncio.timeout(self.config.timeout):
+                        session = await self._open(stack)
+                        await self._list(session, *LISTS)
+                except Exception as error:
+                    silent = Failure(f"it did not answer within {self.config.timeout:g} s (timed out).")
+                    ready.set_exception(silent if isinstance(error, TimeoutError) else error)  # before the tidying up
+                    return
+                self._session = session
+                stack.callback(session.end, "the connection ended.")
+                ready.set_result(None)
+                await asyncio.shield(session.ended)
+        except Exception as error:
+            self._log(describe(error))
+        finally:
+            if not ready.done():
+                ready.set_exception(Failure("the connection ended."))
+
+    async def _open(self, stack: AsyncExitStack) -> Session:
+        config = self.config
+        if config.problem:
+            raise Failure(config.problem)
+        answer = partial(self.answers.answer, self.name)
+        new_session = partial(Session, config.timeout, self.wire.append, answer, self._notified)
+        if config.command:
+            process = await stack.enter_async_context(launch(config, session := new_session(), self._log))
+            if config.transport == "stdio":
+                session.write = process.write
+                return await self._greet(session)
+            await asyncio.wait([process.url, session.ended], return_when=asyncio.FIRST_COMPLETED)
+            if session.ended.done():
+                raise Failure(session.ended.result())
+            self._url = process.url.result()
+
+        from .remote import reach  # the SDK takes a while to import, and by now every process has been started
+
+        # Configs often name the wrong one of the two HTTP transports, or neither.
+        refusals = []
+        for transport in sorted(["http", "sse"], key=lambda name: name != config.transport):
+            session = new_session()
+            if config.command:
+                process.session = session  # which ends when the process does
+            try:
+                async with AsyncExitStack() as attempt:
+                    await attempt.enter_async_context(reach(self._url, transport, config.headers, session))
+                    await self._greet(session)
+                    stack.push_async_exit(attempt.pop_all())
+                    return session
+            except Exception as error:
+                refusals.append(cause(error))
+                if getattr(refusals[-1], "code", 0) not in (400, 404, 405, 406):
+                    break
+        raise refusals[-1] if getattr(refusals[-1], "code", 0) in (401, 403) else refusals[0]
+
+    async def _greet(self, session: Session) -> Session:
+        client = {"name": "mcp-course", "version": "0.1.0"}
+        params = {"protocolVersion": REVISIONS[0], "capabilities": self.answers.capabilities(), "clientInfo": client}
+        self.hello = redact(await session.request("initialize", params))
+        if (revision := self.hello.get("protocolVersion")) not in REVISIONS:
+            raise Failure(f"it speaks MCP revision {revision}, and this client speaks {', '.join(REVISIONS)}.")
+        session.send(method="notifications/initialized")
+        return session
+
+    async def _list(self, session: Session, *kinds: str) -> None:
+        for kind in kinds:
+            capability, method, key = LISTS[kind]
+            items: dict[str, Message] = {}
+            params: Message = {}
+            while kind == "tools" or capability in (self.hello.get("capabilities") or {}):
+                try:
+                    page = await session.request(method, params)
+                except Failure:
+                    if kind == "tools" and capability in (self.hello.get("capabilities") or {}):
+                        raise
+                    break  # many servers announce more than they implement
+                known = len(items)
+                items.update((str(i[key]), i) for i in page.get(kind) or [] if isinstance(i, dict) and key in i)
+                if not page.get("nextCursor") or (params and len(items) == known):  # some pages never end
+                    break
+                params = {"cursor": page["nextCursor"]}
+            self.lists[kind] = list(items.values())
+
+    def _notified(self, method: str, params: Message) -> None:
+        if method == "notifications/message":
+            self.logs.append(redact(params))
+        elif method.endswith("/list_changed"):
+            task = spawn(self._relist([kind for kind, (capability, *_) in LISTS.items() if capability in method]))
+            self._relisting.add(task)
+            task.add_done_callback(self._relisting.discard)
+
+    async def _relist(self, kinds: list[str]) -> None:
+        async with self._starting:
+            with suppress(Failure):
+                if self._session:
+                    await self._list(self._session, *kinds)
+
+    async def settled(self) -> None:
+        """Wait until the lists show every change that the server has announced."""
+        if self._relisting:
+            await asyncio.wait(self._relisting)
+
+    def _log(self, line: str) -> None:
+        self.stderr.append(redact(line, 2000))
+
+    def _explain(self, what: str, error: BaseException) -> str:
+        """One flat message: the server, the cause, its last words where they help, and the fix."""
+        lines = [f'Server "{self.name}" {what}: {describe(error)}']
+        if self.stderr and not getattr(error, "code", 0):
+            frames = ("Traceback", "  File ", "    ", "  | ", "  + ")
+            words = [line[:300] for line in self.stderr if not line.startswith(frames)][-6:]
+            lines += ["Its last output:", *(f"  {line}" for line in words)]
+        return "\n".join([*lines, fix_for("\n".join(lines))]).strip()
+
+    async def request(self, method: str, params: Message) -> Message:
+        """The result as the server sent it, with a note added if the server had to be restarted."""
+        restarted = await self.start()
+        try:
+            try:
+                result = await self._send(method, params)
+            except Expired:  # it did not run, so sending it again is safe
+                await self.start()
+                result, restarted = await self._send(method, params), True
+        except Failure as error:
+            message = self._explain("failed", error)
+            raise CourseError(f"{message}\n{self._restart_note()}" if restarted else message) from None
+        await self.settled()
+        notes = [fix_for(str(result), AMAP) if result.get("isError") else "", self._restart_note() if restarted else ""]
+        if any(notes) and method == "tools/call":
+            result["content"] = [*(result.get("content") or []), *({"type": "text", "text": n} for n in notes if n)]
+        return result
+
+    def _restart_note(self) -> str:
+        return f'[Server "{self.name}" was restarted before this call, so its earlier state was lost.]'
+
+    async def _send(self, method: str, params: Message) -> Message:
+        if rate := self.config.calls_per_second:
+            now = time.monotonic()
+            slot = max(now, self._next_call)
+            self._next_call = slot + 1.05 / rate
+            await asyncio.sleep(slot - now)
+        assert self._session
+        return await self._session.request(method, params)
+
+    @asynccontextmanager
+    async def turn(self, read_only: bool) -> AsyncIterator[None]:
+        """Calls keep their order, except that one that only reads need not wait for another that only reads."""
+        earlier = [call for call, reads in self._calls.items() if not (reads and read_only)]
+        self._calls[mine := asyncio.get_running_loop().create_future()] = read_only
+        try:
+            if earlier:
+                await asyncio.wait(earlier)
+            yield
+        finally:
+            del self._calls[mine]
+            mine.set_result(None)
+
+    async def _stop(self) -> None:
+        if self._owner:
+            if self._session:
+                self._session.end("it was closed.")
+            await asyncio.wait([self._owner])
+
+    async def close(self) -> None:
+        self.closed = True
+        if self._owner and self._starting.locked() and not self.alive:
+            self._owner.cancel()
+        await self._stop()

@@ -1,0 +1,49 @@
+"""A pytest plugin that makes nbval strict, and keeps keys out of the lessons that it runs.
+
+nbval fails a cell when the kernel broadcasts an error. For an ExceptionGroup, which is any failure inside
+`async with ClientSession(...)`, the kernel broadcasts none, so we also read the status of its reply.
+"""
+
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .isolation import isolate
+from .settings import is_course
+
+CELL_SECONDS = 120
+NBVAL_DEFAULT_SECONDS = 2000
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if getattr(config.option, "nbval_cell_timeout", None) == NBVAL_DEFAULT_SECONDS:
+        config.option.nbval_cell_timeout = CELL_SECONDS
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: Any) -> None:
+    """Give each lesson an empty home before its kernel starts. Other projects' notebooks are left alone."""
+    if hasattr(item, "cell") and item.parent.kernel is None and any(map(is_course, item.path.parents)):
+        isolate(item.config._tmp_path_factory.mktemp("lesson"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: Any) -> Generator[None, None, None]:
+    if not hasattr(item, "cell"):
+        return (yield)
+    kernel, replies = item.parent.kernel, []
+    get_message = kernel.get_message
+
+    def watch(stream: str, timeout: float | None = None) -> dict[str, Any]:
+        message = get_message(stream, timeout=timeout)
+        if message["msg_type"] == "execute_reply":
+            replies.append(message["content"])
+        return message
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(kernel, "get_message", watch)
+        yield
+    if replies and replies[-1]["status"] == "error" and not item.options["check_exception"]:
+        reply = replies[-1]
+        item.raise_cell_error(f"{reply['ename']}: {reply['evalue']}", "\n".join(reply["traceback"]))
