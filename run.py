@@ -2,6 +2,7 @@
 
 python run.py              open the course in JupyterLab
 python run.py test [ARGS]  run the tests and the lessons; ARGS go to pytest
+python run.py refresh [N]  run the lessons and store their outputs
 python run.py ARGS         run `mcp-course ARGS`, for example `python run.py doctor`
 """
 
@@ -130,6 +131,8 @@ def main(arguments: list[str]) -> None:
         if arguments[:1] == ["test"]:
             os.chdir(ROOT)
             become(PYTHON, *PYTEST, *arguments[1:])
+        if arguments[:1] == ["refresh"]:
+            become(PYTHON, ROOT / "tests" / "refresh.py", *arguments[1:])
         become(BIN / ("mcp-course.exe" if os.name == "nt" else "mcp-course"), *(arguments or ["lab"]))
     except KeyboardInterrupt:
         say("\nSet-up was stopped. Run the same command again to go on.")

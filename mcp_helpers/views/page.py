@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..record import Call, Iteration, Run
-from ..results import Result
+from ..results import Result, plain
 from . import markup as m
 from .markup import Html, fold, muted, tag
 from .timeline import timeline
@@ -38,8 +38,13 @@ def wire(entries: Iterable[dict[str, Any]]) -> Html:
 
 def result_panes(result: Result, given: str, raw: Any) -> Html:
     more = len(result.text) > m.SHOWN_CHARACTERS and muted("The whole text is in result.text, and in the saved run.")
-    panes = ("What the model is given", m.code(given, m.SHOWN_CHARACTERS + 200)), ("The raw result", m.code(raw))
+    panes = ("What the model is given", m.code(given, m.SHOWN_CHARACTERS + 200)), ("The raw result", m.code(plain(raw)))
     return m.join([m.columns(*panes), more])
+
+
+def progress(step: dict[str, Any]) -> str:
+    total = f" of {step['total']}" if "total" in step else ""
+    return one_line(f"Progress {step.get('progress')}{total}. {step.get('message', '')}")
 
 
 def call_view(call: Call, running: bool, detail: bool) -> Html:
@@ -48,9 +53,8 @@ def call_view(call: Call, running: bool, detail: bool) -> Html:
         said = one_line(call.result.text, 240 if call.result.is_error else 110)
     else:
         colour, state, said = m.AMBER, "running" if running else "unfinished", ""
-    if progress := call.progress:
-        total = f" of {progress['total']}" if "total" in progress else ""
-        said = f"Progress {progress.get('progress')}{total} {progress.get('message', '')} {said}"
+    if call.progress:
+        said = f"{progress(call.progress)} {said}"
     title = [
         tag(
             "span",

@@ -1,0 +1,52 @@
+"""Approval and elicitation as buttons and forms."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import ipywidgets as w
+
+from ..errors import CourseError
+from ..people import Person, printable
+from ..views import markup as m
+from ..views.words import pretty
+from .controls import button, html, replace_children, row
+from .form import Form
+
+
+class Questions(Person):
+    def __init__(self) -> None:
+        self.box = w.VBox()
+
+    async def choose(self, content: list[w.Widget], options: dict[str, Callable[[], Any]]) -> Any:
+        """Show `content` above buttons, and return the value of the one that is pressed."""
+        loop, complaint = asyncio.get_running_loop(), html()
+        choice = loop.create_future()
+
+        def press(label: str) -> None:
+            try:
+                value = options[label]()
+                loop.call_soon_threadsafe(lambda: None if choice.done() else choice.set_result(value))
+            except CourseError as error:
+                complaint.value = m.frame(m.problem(str(error)))
+
+        buttons = [button(label, partial(press, label)) for label in options]
+        layout = {"border": f"2px solid rgb({m.AMBER})", "padding": "6px", "margin": "4px 2px"}
+        card = w.VBox([*content, complaint, row(*buttons)], layout=layout)
+        self.box.children += (card,)
+        try:
+            return await choice
+        finally:
+            replace_children(self.box, *(other for other in self.box.children if other is not card))
+
+    async def approve(self, server: str, tool: str, arguments: dict[str, Any]) -> bool:
+        question = m.tag("div", "Run ", m.tag("b", tool), f" on {server}?", role="alert")
+        whole = printable(pretty(arguments))  # never cut: the harm could be at the end
+        return await self.choose(
+            [html(question, m.code(whole, len(whole)))], {"Approve": lambda: True, "Deny": lambda: False}
+        )
+
+    async def fill(self, server: str, message: str, schema: dict[str, Any]) -> dict[str, Any] | None:
+        question, form = m.tag("div", m.tag("b", f"{server} asks:"), m.lines(message), role="alert"), Form(schema)
+        return await self.choose([html(question), form], {"Send": form.values, "Decline": lambda: None})

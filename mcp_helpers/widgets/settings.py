@@ -1,0 +1,81 @@
+"""The parts of an agent that a person can change: its model, system prompt and tools."""
+
+from dataclasses import replace
+from typing import Any
+
+import ipywidgets as w
+
+from ..agent import Agent
+from ..models import label
+from ..providers import PROVIDERS, chat_model
+from ..settings import setting
+from ..tools import Tool
+from ..views import markup as m
+from ..views.words import count
+from .controls import field, html, replace_children, section
+
+CHECKBOXES = 200  # more would take seconds to draw, and no provider takes that many
+
+
+def model_choices(agent: Agent, more: list[Any]) -> list[tuple[str, Any]]:
+    """The agent's own model, then each that needs nothing more to be set up."""
+    ready = [name for name, row in PROVIDERS.items() if row.model and (not row.key or setting(row.key))]
+    choices = {label(agent.model): agent.model}
+    for model in [*more, setting("COURSE_MODEL"), *(f"{name}:{PROVIDERS[name].model}" for name in ready)]:
+        if model and not (model == "practice:practice" and agent.model.model_name == "practice"):
+            choices.setdefault(model if isinstance(model, str) else label(model), model)
+    return list(choices.items())
+
+
+def offered(agent: Agent) -> set[str]:
+    return {tool["function"]["name"] for tool in agent.offer()}
+
+
+class Settings(w.VBox):
+    def __init__(self, agent: Agent, models: list[Any]) -> None:
+        self.agent = agent
+        self.model = field(w.Dropdown, "Model", options=model_choices(agent, models))
+        self.system = field(w.Textarea, "System prompt", value=agent.system, rows=3)
+        self.switches: dict[str, w.Checkbox] = {}
+        self.listed: dict[str, Tool] = {}
+        self.cost, self.groups = html(), w.VBox()
+        super().__init__([self.model, self.system, self.cost, self.groups])
+        self.list_tools()
+
+    def list_tools(self) -> None:
+        """Draw a switch for each tool, again if a server's list has changed."""
+        agent, table = self.agent, self.agent.servers.table
+        if table == self.listed:
+            return
+        wanted = offered(agent)
+        on = {name: self.switches[name].value if name in self.switches else name in wanted for name in table}
+        self.listed, self.switches = table, {}
+        for tool in sorted(table.values(), key=lambda tool: not on[tool.name])[:CHECKBOXES]:
+            switch = w.Checkbox(on[tool.name], description=f"{tool.name} ({tool.tokens:,})", indent=False)
+            switch.layout.width = "21em"
+            switch.observe(lambda _: self.show_cost(), "value")
+            self.switches[tool.name] = switch
+        groups = [
+            section(f"Tools of {server.name}", w.Box(mine, layout={"flex_flow": "row wrap"}))
+            for server in agent.servers
+            if (mine := [switch for name, switch in self.switches.items() if table[name].server == server.name])
+        ]
+        replace_children(self.groups, *groups)
+        self.show_cost()
+
+    def chosen(self) -> list[str]:
+        return [name for name, switch in self.switches.items() if switch.value]
+
+    def show_cost(self) -> None:
+        tokens = sum(self.listed[name].tokens for name in self.chosen())
+        text = (
+            f"{len(self.chosen())} of {count(len(self.listed), 'tool')} on: about {tokens:,} tokens in every request."
+        )
+        self.cost.value = m.frame(m.muted(text, " Each tool's share is in brackets."))
+
+    def changed_agent(self) -> Agent:
+        self.list_tools()
+        model = chat_model(self.model.value) if isinstance(self.model.value, str) else self.model.value
+        untouched = set(self.chosen()) == offered(self.agent)
+        tools = self.agent.tools if untouched else self.chosen()  # untouched, it follows a list that changes mid-run
+        return replace(self.agent, model=model, system=self.system.value, tools=tools)
