@@ -1,7 +1,6 @@
 """The agent loop: ask the model, run the calls that it asks for, and repeat until it answers."""
 
 import asyncio
-import json
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -59,6 +58,8 @@ class Agent:
         from .completion import request_settings
         from .models import is_practice, label
 
+        if run.messages[-1]["role"] == "assistant":
+            raise CourseError("This run ends with the model's reply. Use agent.run(QUERY, after=run), or fork it.")
         self.offer()  # a wrong name or too many tools is refused before anything is spent
         run.settings, run.model = request_settings(self.model), label(self.model)
         run.practice = sorted({*run.practice, *["practice model"] * is_practice(self.model)})
@@ -80,7 +81,7 @@ class Agent:
         except Exception as error:
             run.status, run.error = "failed", describe(error)
         finally:
-            run.seconds = time.time() - began
+            run.seconds += time.time() - began
             emit(Event("end", run))
 
     async def _loop(self, run: Run, emit: Listener) -> tuple[str, str]:
@@ -90,11 +91,10 @@ class Agent:
             tools = self.offer()  # each time, since a server's list can change
             if run.tool_sets[-1:] != [tools]:
                 run.tool_sets.append(tools)
-            step = Iteration(len(run.iterations) + 1, len(run.tool_sets) - 1)
+            step = Iteration(len(run.iterations) + 1, len(run.tool_sets) - 1, settings=run.settings)
             run.iterations.append(step)
             emit(Event("request", run))
             await complete(self.model, run.request(step.number), step, lambda text: emit(Event("text", run, text=text)))
-            step.seconds, step.calls = time.time() - step.started, calls_in(step, run)
             if problem := cut_off(step):
                 return "cut off", problem
             emit(Event("reply", run))
@@ -137,28 +137,10 @@ class Agent:
 
 def cut_off(step: Iteration) -> str:
     """Why this reply is not a whole one, if it is not."""
-    if step.finish_reason == "length":
+    if step.finish_reason.lower() in ("length", "max_tokens"):
         return "The reply was cut off at the model's length limit. Raise max_tokens, or ask for less."
-    if step.finish_reason.lower() not in ("stop", "tool_calls", "function_call", "end_turn", "eos"):
+    if step.finish_reason.lower() not in ("stop", "tool_calls", "function_call", "end_turn", "eos", "eos_token"):
         return f'The provider cut off the reply ("{step.finish_reason}"). Try again, or reword the query.'
+    if refusal := step.reply.get("refusal"):
+        return f"The model refused: {refusal}"
     return "" if step.calls or step.text.strip() else "The model gave an empty reply. Try again, or try another model."
-
-
-def calls_in(step: Iteration, run: Run) -> list[Call]:
-    """The calls that a reply asks for. The reply is mended where a provider would refuse to take it back."""
-    calls: dict[str, Call] = {}
-    for place, asked in enumerate(step.reply.get("tool_calls", [])):
-        asked.pop("index", None)
-        if not asked.get("id") or asked["id"] in calls:
-            asked["id"] = f"call_{len(run.opening)}_{step.number}_{place}"
-        asked["type"], function = "function", asked.setdefault("function", {})
-        text = function.get("arguments") or "{}"
-        function["arguments"] = text = text if isinstance(text, str) else json.dumps(text)
-        try:
-            arguments = json.loads(text)
-        except ValueError:
-            arguments = None
-        if not isinstance(arguments, dict):
-            arguments, function["arguments"] = text, "{}"
-        calls[asked["id"]] = Call(asked["id"], function.setdefault("name", "unnamed"), arguments)
-    return list(calls.values())

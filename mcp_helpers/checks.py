@@ -8,11 +8,10 @@ from functools import partial
 from typing import Any
 
 from . import install
-from .agent import calls_in
 from .background import hop
 from .errors import CourseError, describe
 from .providers import chat_model
-from .record import Iteration, Run
+from .record import Iteration
 from .servers import Plan, Servers, connect
 
 ADD = {
@@ -35,13 +34,14 @@ class Check:
 async def check_model(model: Any) -> str:
     """One small request, which should come back as a tool call."""
     from .completion import complete, request_settings
+    from .models import label
 
     question = {"role": "user", "content": "What is 100 + 100? Use the add tool."}
     request = request_settings(model) | {"messages": [question], "tools": [{"type": "function", "function": ADD}]}
     await hop(complete(model, request, step := Iteration(1), lambda text: None))
-    if not any(call.name == "add" for call in calls_in(step, Run(""))):
-        raise CourseError(f"{model} answered, but did not call the tool that it was offered. Pick a larger model.")
-    return f"{model} called a test tool"
+    if not any(call.name == "add" for call in step.calls):
+        raise CourseError(f"{label(model)} answered, but did not call the test tool. Pick a larger model.")
+    return f"{label(model)} called a test tool"
 
 
 async def check_server(servers: Servers, name: str) -> str:

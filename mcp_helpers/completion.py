@@ -1,112 +1,153 @@
 """One streamed request to a model, in the provider's own JSON, so that a run can keep it exactly."""
 
-import asyncio
 import json
 import re
-from collections.abc import Callable
+import time
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from functools import cache
 from typing import Any
 
 import openai
 from langchain_openai import ChatOpenAI
 
-from .errors import CourseError, describe
-from .models import label
-from .ollama import check_fit
-from .providers import PROVIDERS
-from .record import Iteration
-from .redaction import redact, remember
-from .settings import http_options, is_loopback
-
-# What a provider's refusal means, by its status and words. The first match counts.
-REFUSALS = {
-    r"^402|balance|insufficient_quota|arrearage|余额": "The account's balance is empty. Top it up.",
-    r"^40[13]|api.?key": "The API key was refused. Check {key} in .env.",
-    r"^429": "The provider is busy or the key is over its rate limit. Wait a little, then try again.",
-    r"^413|context|too (long|large)|input length|token count|超长": (
-        "The conversation overflows the model's context. Start a new one, or offer fewer tools."
-    ),
-    r"reasoning.effort|/responses": 'This model takes tools only without reasoning: pass reasoning_effort="none".',
-    r"support tools": "This model cannot call tools. Pick one that can.",
-    r"^404": "Check the model's name and the base URL, which usually ends in /v1. For Ollama: ollama pull NAME.",
-    r"^5": "The provider has a fault. Try again later.",
-}
+from .errors import CourseError
+from .models import AnyLoopClient, explained, http_client, label, refused
+from .ollama import check_fit, is_ollama
+from .providers import remember_key
+from .record import Call, Iteration, Message
+from .redaction import redact
 
 
-def request_settings(model: Any) -> dict[str, Any]:
+def request_settings(model: Any) -> Message:
     """All of a request but its messages and tools."""
     if not isinstance(model, ChatOpenAI):
         raise CourseError("An agent needs a model from chat_model(...), or a ChatOpenAI with no tools bound.")
-    remember(model.root_async_client.api_key)
-    payload = model._get_request_payload([])
+    remember_key(model.root_async_client.api_key)
+    payload = model.model_copy(update={"use_responses_api": False})._get_request_payload([])
+    del payload["messages"]
     extra = payload.pop("extra_body", None) or {}
-    settings = {key: value for key, value in payload.items() if key not in ("messages", "input")} | extra
-    return settings | {"stream": True, "stream_options": {"include_usage": True}}
+    usage = {} if model.stream_usage is False else {"stream_options": {"include_usage": True}}
+    return payload | extra | {"stream": True} | usage
 
 
 @cache
-def http_client(loopback: bool) -> Any:
-    """For the background loop alone: an open connection cannot move between loops."""
-    return openai.DefaultAsyncHttpxClient(**http_options("http://localhost" if loopback else ""))
+def pool(url: str) -> Any:
+    """Connections that stay open between iterations, for the background loop alone."""
+    return http_client(openai.DefaultAsyncHttpxClient, url)
 
 
-def merge(reply: dict[str, Any], delta: dict[str, Any]) -> None:
+async def complete(model: Any, request: Message, step: Iteration, on_text: Callable[[str], object]) -> None:
+    """Stream the model's reply into `step`."""
+    client = model.root_async_client
+    if isinstance(model.http_async_client, AnyLoopClient | None):  # a client that the user gave is kept
+        client = client.with_options(http_client=pool(str(client.base_url)))
+    body = json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode()
+    step.bytes_sent, finish, fingerprint = len(body), "", ""
+    try:
+        async with aclosing(chunks(model, client, body)) as stream:
+            async for chunk in stream:
+                step.usage = chunk.get("usage") or step.usage
+                fingerprint = chunk.get("system_fingerprint") or fingerprint
+                for choice in (chunk.get("choices") or [])[:1]:
+                    shown = len(step.text)
+                    merge(step.reply, choice.get("delta") or choice.get("message") or {})
+                    finish = choice.get("finish_reason") or finish
+                    on_text(redact(step.text[shown:]))
+    finally:
+        step.reply, step.seconds = redact(step.reply), time.time() - step.started
+    if is_ollama(model, fingerprint):
+        await check_fit(client, request, step.tokens)
+    step.calls, step.finish_reason = calls_in(step.reply, len(request["messages"])), finish or "stop"
+
+
+async def chunks(model: Any, client: Any, body: bytes) -> AsyncGenerator[Message, None]:
+    """Each event of the stream, or the whole reply as one if the endpoint ignores `stream`."""
+
+    def parse(data: bytes) -> Message:
+        chunk = json.loads(data)
+        if chunk.get("error") or not chunk.keys() & {"choices", "usage", "id", "object"}:
+            raise refused(model, "an error", chunk.get("error") or chunk)
+        return dict(chunk)
+
+    with explained(model):
+        async with await client.post(
+            "/chat/completions", content=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
+        ) as stream:
+            rest, other, ended = b"", [], False
+            async for data in stream.response.aiter_bytes():
+                *lines, rest = (rest + data).split(b"\n")
+                for line in lines:
+                    if not line.startswith(b"data:"):
+                        other.append(line)
+                    elif (event := line[5:].strip()) == b"[DONE]":
+                        ended = True
+                    elif event:
+                        yield (chunk := parse(event))
+                        ended = ended or any(choice.get("finish_reason") for choice in chunk.get("choices") or [])
+            if (whole := b"".join([*other, rest]).strip()).startswith(b"{"):
+                yield parse(whole)
+            elif not (ended or b"[DONE]" in rest):
+                raise CourseError(
+                    f"The reply of {label(model)} was cut off, or is not a chat completion. "
+                    f"Try again, and check the URL {client.base_url}"
+                )
+
+
+def merge(reply: Message, delta: Message) -> None:
     """Add a streamed piece to the reply so far."""
     for key, value in delta.items():
+        if key == "content" and isinstance(value, list):
+            value = "".join(part.get("text", "") for part in value)
+        elif key == "arguments" and not isinstance(value, str | None):
+            value = json.dumps(value, ensure_ascii=False)
         if key == "tool_calls":
             for piece in value or []:
-                calls = reply.setdefault("tool_calls", [])
-                # A new id starts a new call, since some providers give every call the same index, or none.
+                calls = reply.setdefault(key, [])
                 same = [call for call in calls if call.get("index") == piece.get("index")]
-                if not same or (piece.get("id") and piece["id"] != same[-1].get("id")):
+                if not same or starts_another(piece, same[-1]):
                     calls.append({})
                     same = calls
                 merge(same[-1], piece)
         elif isinstance(value, dict):
             merge(reply.setdefault(key, {}), value)
-        elif isinstance(value, str) and key not in ("role", "id", "type", "name"):
-            reply[key] = reply.get(key, "") + value
+        elif isinstance(value, str | list) and key not in ("role", "id", "type"):
+            if key != "name" or value != reply.get(key):  # a name may come in parts, or again with each piece
+                reply[key] = reply.get(key, value[:0]) + value
         elif value not in (None, ""):
-            reply[key] = value
+            reply.setdefault(key, value)
 
 
-async def complete(model: Any, request: dict[str, Any], step: Iteration, on_text: Callable[[str], object]) -> None:
-    """Stream the model's reply into `step`."""
-    url = str(model.root_async_client.base_url).rstrip("/")
-    client = model.root_async_client.with_options(http_client=http_client(is_loopback(url)))
-    body = json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode()
-    step.bytes_sent, finish = len(body), ""
-    provider = getattr(model, "provider", "openai")
-    if provider == "ollama":
-        await asyncio.to_thread(check_fit, url, request)
+def starts_another(piece: Message, call: Message) -> bool:
+    """Some providers give every call the same index, or none, and some give it no id either."""
+    new, old = piece.get("function") or {}, call.get("function", {})
+    if not new.get("name"):
+        return False
+    if piece.get("id"):
+        return bool(piece["id"] != call.get("id", piece["id"]))
+    return as_object(old.get("arguments", "")) is not None and bool(new.get("arguments") or new["name"] != old["name"])
+
+
+def as_object(text: str) -> Message | None:
     try:
-        async with await client.post(
-            "/chat/completions", content=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
-        ) as stream:
-            async for chunk in stream:
-                step.usage = chunk.get("usage") or step.usage
-                for choice in (chunk.get("choices") or [])[:1]:
-                    merge(step.reply, delta := choice.get("delta") or {})
-                    finish = choice.get("finish_reason") or finish
-                    on_text(redact(delta.get("content") or ""))
-    except Exception as error:
-        raise CourseError(f"The model {label(model)} {explain(error, url, PROVIDERS[provider].key)}") from None
-    finally:
-        step.reply = redact(step.reply)
-    if not finish:
-        raise CourseError(
-            f"The reply from {url} was cut off, or is not a streamed chat completion. Try again, and check the URL."
-        )
-    step.finish_reason = finish
+        value = redact(json.loads(text))
+        json.dumps(value, allow_nan=False)  # Python reads NaN, which is not JSON
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
 
 
-def explain(error: Exception, url: str, key: str) -> str:
-    if "Timeout" in type(error).__name__:
-        return "did not answer in time (timed out). Try again, or allow more with chat_model(timeout=SECONDS)."
-    if not isinstance(error, openai.APIError) or isinstance(error, openai.APIConnectionError):
-        why = describe(error.__cause__ or error)
-        return f"could not be reached at {url}, or its reply was cut off ({why}). Check the URL and any proxy."
-    status = getattr(error, "status_code", "an error")
-    words = redact(str(error.body.get("message", error.body) if isinstance(error.body, dict) else error.message), 500)
-    fixes = (fix for sign, fix in REFUSALS.items() if re.search(sign, f"{status} {error.code} {words}", re.IGNORECASE))
-    return f"answered {status}: {words}\n{next(fixes, '').format(key=key or 'the key')}".strip()
+def calls_in(reply: Message, turn: int) -> list[Call]:
+    """The calls that a reply asks for. The reply is mended where a provider would refuse to take it back."""
+    calls: dict[str, Call] = {}
+    for place, asked in enumerate(reply.get("tool_calls", [])):
+        asked.pop("index", None)
+        if not isinstance(asked.get("id"), str) or asked["id"] in calls:
+            asked["id"] = f"call_{turn}_{place}"
+        function = asked.get("function", {})
+        name, text = function.get("name") or "unnamed", function.get("arguments", "").strip() or "{}"
+        arguments = as_object(text)
+        safe = {"name": re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64], "arguments": "{}" if arguments is None else text}
+        asked.update(type="function", function=safe)
+        calls[asked["id"]] = Call(asked["id"], name, text if arguments is None else arguments)
+    return list(calls.values())

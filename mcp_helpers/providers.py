@@ -1,5 +1,6 @@
 """The table of model providers, and `chat_model`, which picks a row."""
 
+import re
 import runpy
 from dataclasses import dataclass
 from functools import cache
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import CourseError
 from .redaction import notice, remember
-from .settings import servers_folder, settings
+from .settings import is_loopback, servers_folder, settings
 
 if TYPE_CHECKING:
     from .models import ChatModel
@@ -42,8 +43,18 @@ def practice_url() -> str:
 
 
 def split(spec: str) -> tuple[str, str]:
-    provider, _, name = spec.partition(":")
+    provider, _, name = spec.replace("：", ":").partition(":")
     return provider.strip().lower(), name.strip()
+
+
+def tidy(url: str) -> str:
+    return url.strip().rstrip("/").removesuffix("/chat/completions")
+
+
+def remember_key(key: str) -> None:
+    """A plain word such as "ollama" only stands in for a key, and hiding it would spoil other text."""
+    if not (key.isalpha() and len(key) < 16):
+        remember(key)
 
 
 def chat_model(spec: str | None = None, *, base_url: str | None = None, **options: Any) -> "ChatModel":
@@ -60,8 +71,14 @@ def chat_model(spec: str | None = None, *, base_url: str | None = None, **option
         raise CourseError(f'There is no provider "{provider}". Write PROVIDER:NAME with one of {", ".join(PROVIDERS)}.')
     # COURSE_BASE_URL belongs to COURSE_MODEL's provider: another's key must not be sent there.
     if provider != "practice" and split(chosen)[0] in ("", provider):
-        base_url = base_url or found.get("COURSE_BASE_URL")
         name = name or split(chosen)[1]
+        unclear = not base_url and row.key and row.base_url and (not chosen or "COURSE_API_KEY" in found)
+        base_url = base_url or found.get("COURSE_BASE_URL")
+        if unclear and base_url and not is_loopback(base_url):
+            raise CourseError(
+                f"It is not clear that COURSE_BASE_URL may have your {row.title} key. Remove COURSE_BASE_URL, "
+                f"or, if it may, set COURSE_MODEL={provider} and no COURSE_API_KEY."
+            )
     if not (name := name or row.model):
         raise CourseError(f"Name the model too, as in {provider}:NAME.")
     if provider == "practice":
@@ -70,18 +87,20 @@ def chat_model(spec: str | None = None, *, base_url: str | None = None, **option
     elif provider == "openai":
         base_url = base_url or found.get("OPENAI_BASE_URL")
 
-    url = (base_url or row.base_url).strip().rstrip("/").removesuffix("/chat/completions")
+    url = tidy(base_url or row.base_url)
+    if tidy(found.get("COURSE_BASE_URL", url)) != url:
+        found.pop("COURSE_API_KEY", None)  # it is the key of that other URL
     notice("", url)
-    if not url.startswith(("http://", "https://")):
-        raise CourseError(f"{provider} needs a URL that starts with http:// or https://. Set COURSE_BASE_URL in .env.")
+    if not re.fullmatch(r"https?://(\S+@)?([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/\S*)?", url, re.IGNORECASE):
+        raise CourseError(f'{provider} needs a URL like https://HOST/v1, not "{url}". Set COURSE_BASE_URL in .env.')
     key = options.pop("api_key", None) or found.get(row.key, "")
-    remember(key)
+    remember_key(key := (key if isinstance(key, str) else key.get_secret_value()).strip())
     if row.key and not key and url == row.base_url:
         raise CourseError(
             f"{row.title} needs a key. Add a line {row.key}=... to .env, or use the chooser in lesson 00."
         )
     if not (key.isascii() and key.isprintable()) or " " in key:
-        raise CourseError(f"{row.key} holds a space or a character that no key has. Paste it again.")
+        raise CourseError(f"{row.key or 'The key'} holds a space or a character that no key has. Paste it again.")
 
     from .models import build  # LangChain takes a second to import
 

@@ -54,6 +54,7 @@ class Iteration:
     usage: Message = field(default_factory=dict)
     bytes_sent: int = 0
     calls: list[Call] = field(default_factory=list)
+    settings: Message = field(default_factory=dict, repr=False)  # its own, since another model may resume the run
 
     @property
     def text(self) -> str:
@@ -78,7 +79,7 @@ class Iteration:
 class Run:
     query: str
     model: str = ""
-    settings: Message = field(default_factory=dict)  # of each request, besides messages and tools
+    settings: Message = field(default_factory=dict)  # of the latest request, besides messages and tools
     opening: list[Message] = field(default_factory=list)  # system prompt, earlier conversation and query
     tool_sets: list[list[Message]] = field(default_factory=list)
     iterations: list[Iteration] = field(default_factory=list)
@@ -96,7 +97,7 @@ class Run:
     @property
     def answer(self) -> str:
         """Empty unless it is complete."""
-        return self.iterations[-1].text if self.ok else ""
+        return self.iterations[-1].text if self.ok and self.iterations else ""
 
     @property
     def calls(self) -> list[Call]:
@@ -120,27 +121,27 @@ class Run:
 
     def request(self, number: int) -> Message:
         """The exact body of that iteration's request. Each message is stored once, and this puts them together."""
-        tools = self.tool_sets[self.iteration(number).tool_set]
-        return self.settings | {"messages": self.messages_before(number)} | ({"tools": tools} if tools else {})
+        step = self.iteration(number)
+        tools = {"tools": self.tool_sets[step.tool_set]} if self.tool_sets[step.tool_set] else {}
+        return (step.settings or self.settings) | {"messages": self.messages_before(number)} | tools
 
     def fork(self, number: int, edits: dict[int, str] | None = None) -> "Run":
         """A copy that ends just before that iteration, for `Agent.resume`. `edits` rewrite its messages by index."""
         self.iteration(number)
         kept = self.iterations[: number - 1]
-        fork = copy.deepcopy(replace(self, iterations=kept, status="stopped", error="", started=time.time()))
+        fork = copy.deepcopy(replace(self, iterations=kept, status="stopped", error="", started=time.time(), seconds=0))
         fork.warnings.append(f"Forked at iteration {number}. The calls before it were not run again.")
-        messages = fork.messages
-        calls = {id(step.reply): step.calls for step in fork.iterations}
+        # A tool message is made from its call, so its edit goes there.
+        places: list[Any] = fork.opening + [
+            place for step in fork.iterations if step.messages for place in (step.reply, *step.calls)
+        ]
         for index, text in redact(edits or {}).items():
-            if not -len(messages) <= index < len(messages):
-                raise CourseError(f"That request has messages 0 to {len(messages) - 1}, and no {index}.")
-            messages[index]["content"] = text
-        owed: list[Call] = []
-        for message in messages:  # a tool message is made from its call, so the edit goes there
-            if message["role"] == "tool" and owed:
-                owed.pop(0).given = message["content"] or "(no output)"
+            if index not in range(-len(places), len(places)) or not isinstance(text, str):
+                raise CourseError(f"Give edits as {{index: text}}. That request has messages 0 to {len(places) - 1}.")
+            if isinstance(places[index], Call):
+                places[index].given = text or "(no output)"
             else:
-                owed = list(calls.get(id(message), []))
+                places[index]["content"] = text
         fork.query = fork.opening[-1]["content"]
         return fork
 
@@ -149,22 +150,18 @@ class Run:
 
     @classmethod
     def load(cls, path: str | Path) -> "Run":
-        """Bring back a saved run, given any of its files."""
-        file = Path(path).with_suffix(".json")
+        """Bring back a saved run, given its report or its JSON."""
+        from pydantic import TypeAdapter
+
+        file = Path(path).expanduser()
+        file = file.parent / f"{file.stem}.json"
         try:
             data = json.loads(read_text(file))
-            if (version := data.pop("format")) > FORMAT:
-                raise CourseError(
-                    f"{file} has format {version}, from a newer release of the course. Update to read it."
-                )
-            steps = [
-                Iteration(**step | {"calls": [Call(**call) for call in step["calls"]]}) for step in data["iterations"]
-            ]
-            return cls(**data | {"iterations": steps})
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise CourseError(
-                f"{file} is not a whole saved run ({error!r}). Use a file that run.save() wrote."
-            ) from None
+            if data["format"] > FORMAT:
+                raise CourseError(f"{file} is from a newer release of the course. Update to read it.")
+            return TypeAdapter(cls).validate_python(data)
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise CourseError(f"{file} is not a whole saved run. Use a file that run.save() wrote.") from None
 
     def save(self, folder: str | Path | None = None) -> Path:
         """Write a Markdown report, the same as a web page, and JSON for `Run.load`. Returns the report's path."""

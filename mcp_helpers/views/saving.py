@@ -24,8 +24,8 @@ def fenced(text: str, language: str = "text") -> str:
 
 
 def prose(text: str) -> str:
-    """A model's Markdown as it is, unless it could run HTML, load a picture or swallow what follows."""
-    return fenced(text, "markdown") if re.search(r"<[^\s\d=]|!\[|```|~~~", text) else text
+    """A model's Markdown as it is, unless it could run HTML or a script, load a picture or swallow what follows."""
+    return fenced(text, "markdown") if re.search(r"<[^\s\d=]|!\[|\]\((?!https?://)|\]:|```|~~~", text) else text
 
 
 def inline(text: str) -> str:
@@ -59,19 +59,17 @@ def report(run: Run, stem: str) -> tuple[str, dict[str, bytes]]:
             if len(text) > REPORT_CHARACTERS:
                 blocks.append(f"[The whole result]({attach(text.encode(), '.txt')})")
             for item in call.result.media:
-                known = re.match(r"(image/(?!svg)|audio/)", item.mime_type) and mimetypes.guess_extension(
-                    item.mime_type
-                )
+                picture = item.mime_type.startswith("image/")
+                harmless = re.match(r"image/(?!svg)|audio/", item.mime_type)
+                suffix = harmless and mimetypes.guess_extension(item.mime_type)
                 with suppress(ValueError):  # not base64; the JSON keeps it as it came
-                    name = attach(base64.b64decode(item.data), known or ".bin")
-                    blocks.append(
-                        "!" * (bool(known) and item.mime_type.startswith("image/")) + f"[From the tool]({name})"
-                    )
+                    name = attach(base64.b64decode(item.data), suffix or ".bin")
+                    blocks.append("!" * bool(picture and suffix) + f"[From the tool]({name})")
     return redact("\n\n".join(filter(None, blocks)) + "\n"), files
 
 
 def save(run: Run, folder: str | Path | None) -> Path:
-    folder = Path(folder) if folder else home() / "output"
+    folder = Path(folder).expanduser() if folder else home() / "output"
     stamp = time.strftime("%Y-%m-%d_%H%M%S", time.localtime(run.started))
     try:
         folder.mkdir(parents=True, exist_ok=True)
