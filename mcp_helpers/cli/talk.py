@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import signal
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
@@ -10,10 +11,11 @@ from contextlib import contextmanager, suppress
 from ..agent import Agent
 from ..background import Job
 from ..connections.chrome import shows_window
+from ..errors import CourseError
 from ..providers import chat_model
 from ..record import Run
 from ..servers import connect, log
-from ..views.terminal import DIM, YELLOW, say, show
+from ..views.terminal import DIM, RED, YELLOW, say, show
 
 
 @contextmanager
@@ -24,7 +26,13 @@ def agent_for(options: Namespace, *names: str) -> Iterator[Agent]:
         *names, config=options.config, timeout=options.timeout, approve=options.yes or None, all_tools=options.all_tools
     )
     starting = Job(plan.start())
-    model = chat_model(options.model, base_url=options.base_url)  # LangChain is imported while the servers start
+    try:
+        model = chat_model(options.model, base_url=options.base_url)  # LangChain is imported while the servers start
+    except BaseException:
+        starting.cancel()
+        with suppress(BaseException):
+            starting.wait()
+        raise
     servers = starting.wait()
     gc.freeze()
     gc.enable()
@@ -37,9 +45,9 @@ def agent_for(options: Namespace, *names: str) -> Iterator[Agent]:
         Job(servers.close()).wait()
 
 
-def answer(agent: Agent, query: str, after: Run | None = None) -> Run:
-    """Run and save, also when the run is stopped."""
-    earlier = len(agent.runs)
+def answer(agent: Agent, query: str) -> Run:
+    """Follow up the agent's last run, and save, also when the run is stopped."""
+    earlier, after = len(agent.runs), agent.runs[-1] if agent.runs else None
     try:
         return Job(agent.run(query, after=after, on_event=show)).wait()
     finally:
@@ -48,6 +56,7 @@ def answer(agent: Agent, query: str, after: Run | None = None) -> Run:
 
 
 def ask(options: Namespace) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so `kill` too leaves a report
     with agent_for(options) as agent:
         run = answer(agent, " ".join(options.query))
         used = {call.server for call in run.calls}
@@ -60,12 +69,12 @@ def ask(options: Namespace) -> int:
 def chat(options: Namespace) -> int:
     with agent_for(options, *options.servers) as agent, suppress(EOFError):
         say("Type a query, `new` to forget the conversation, or `quit`.")
-        last = None
-        while (query := input("\n> ").strip()).lower() not in ("quit", "exit", "退出"):
-            if query.lower() == "new":
-                last = None
-            elif query:
-                with suppress(KeyboardInterrupt):  # it stops this query, and the conversation goes on
-                    answer(agent, query, last)
-                last = agent.runs[-1] if agent.runs else None
+        while (query := input("\n> ").lstrip("\ufeff").strip()).lower() not in ("quit", "exit", "退出"):
+            try:
+                if query.lower() == "new":
+                    agent.runs.clear()
+                elif query:
+                    answer(agent, query)
+            except (CourseError, KeyboardInterrupt) as error:  # this query ends, and the conversation goes on
+                say(str(error), RED)
     return 0

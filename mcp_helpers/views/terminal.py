@@ -12,7 +12,10 @@ BOLD, DIM, RED, GREEN, YELLOW, BLUE = "1", "2", "31", "32", "33", "1;34"
 
 def say(text: str, colour: str = "", end: str = "\n") -> None:
     coloured = colour and sys.stdout.isatty() and not os.environ.get("NO_COLOR")
-    print(f"\033[{colour}m{printable(text)}\033[0m" if coloured else printable(text), end=end, flush=True)
+    try:
+        print(f"\033[{colour}m{printable(text)}\033[0m" if coloured else printable(text), end=end, flush=True)
+    except BrokenPipeError:  # the reader has left, as `head` does, but the run must still finish and be saved
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def show(event: Event) -> None:
