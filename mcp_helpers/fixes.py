@@ -11,13 +11,13 @@ AMAP = {
 }
 FIXES = AMAP | {
     "No module named|Cannot find (module|package)": "Install what it imports, where its command can find it.",
+    "-32022": "It speaks only MCP 2026-07-28, which this client does not. Use an earlier release of it.",
     "HTTP 40[13]": "Check the key in its URL or headers. Signing in with OAuth is not supported.",
     "HTTP (3..|40[456])|not MCP": "Check the URL: it usually ends in /mcp or /sse.",
     "HTTP (429|5..)": "Try again later.",
     "cannot reach": "Check that it is running, then the URL and any proxy.",
-    "error -32022": "It speaks only MCP 2026-07-28, which this client does not. Use an earlier release of it.",
-    "timed out": "If it is only slow, allow more time with timeout=... (--timeout on the command line).",
-    "process ended": "Run its command in a terminal to see more.",
+    "timed out": "It may still be at work. If it is only slow, raise timeout=... (--timeout on the command line).",
+    "process ended|closed its stdin": "Run its command in a terminal to see more.",
 }
 
 

@@ -4,6 +4,8 @@ import asyncio
 import atexit
 import difflib
 import logging
+import re
+import sys
 import weakref
 from collections.abc import Callable, Coroutine, Generator, Iterator, Sequence
 from dataclasses import astuple, dataclass, field, replace
@@ -34,6 +36,13 @@ async def close_all(connections: Sequence[Connection]) -> None:
 def close_at_exit() -> None:
     if _open:
         Job(close_all(list(_open))).wait()
+
+
+def forget_shown() -> None:
+    """Jupyter keeps each value that a cell showed, in `Out` and `_`. Servers must not run on for that alone."""
+    if "IPython" in sys.modules and (shell := sys.modules["IPython"].get_ipython()):
+        for store in (shell.user_ns.get("Out", {}), shell.user_ns, shell.user_ns_hidden, vars(shell.displayhook)):
+            store.update({k: None for k, v in store.items() if type(v) is Servers and re.fullmatch(r"_*\d*", str(k))})
 
 
 class Servers:
@@ -95,14 +104,15 @@ class Servers:
             if await connection.start(if_edited=True) or not was_running:
                 spawn(chrome.warm_up(connection))
 
-        if _open.isdisjoint(self):
+        if new := _open.isdisjoint(self):
             _open.update(connections := list(self))
             # Once nothing refers to these servers, as after a changed cell is run again, they end.
             weakref.finalize(self, lambda: Job(close_all(connections))).atexit = False
         try:
             await asyncio.gather(*map(start_one, self), return_exceptions=True)
         except asyncio.CancelledError:
-            spawn(close_all([connection for connection in self if not connection.hello]))
+            if new:  # interrupted, so nobody will ever hold them
+                spawn(self.close())
             raise
         if len(self.errors) == len(self._connections):
             await self.close()
@@ -208,6 +218,7 @@ class Plan:
         raise AttributeError(f"No {name} here. {self!r}")
 
     def start(self) -> Coroutine[Any, Any, Servers]:
+        forget_shown()
         servers = Servers(self)
         if not self.fresh:
             options = [self.all_tools, self.approve, self.answers.roots, self.answers.elicit, id(self.answers.sampling)]

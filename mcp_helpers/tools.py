@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
+from urllib.parse import unquote
 
 from .connections import Connection
+from .connections.connection import part
 from .redaction import redact
 from .results import normalise
 
@@ -45,34 +47,39 @@ def plain_schema(schema: Any) -> dict[str, Any]:
     """An object with properties, as every provider demands, less what costs tokens and tells a model nothing."""
     root = schema if isinstance(schema, dict) else {}
 
-    def resolves(pointer: str) -> bool:
-        target: Any = root
-        for step in pointer.split("/")[1:]:
-            step = step.replace("~1", "/").replace("~0", "~")
-            places = dict(enumerate(target)) if isinstance(target, list) else target
-            target = next((v for k, v in places.items() if str(k) == step), None) if isinstance(places, dict) else None
-        return pointer.startswith("#") and target is not None
+    def target(pointer: Any) -> Any:
+        """What a $ref points to, or None."""
+        start, *steps = unquote(str(pointer)).split("/")
+        node: Any = root if start == "#" else None
+        for step in steps:
+            places = {str(place): item for place, item in enumerate(node)} if isinstance(node, list) else node
+            node = places.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(places, dict) else None
+        return node
 
     def tidy(node: Any, name: str = "") -> Any:
         if isinstance(node, list):
             return [tidy(item) for item in node]
         if not isinstance(node, dict):
             return node
-        kept = {}
+        kept: dict[str, Any] = {"items": {}} if node.get("type") == "array" else {}  # OpenAI insists
         for key, value in node.items():
             if key in ("properties", "$defs", "definitions") and isinstance(value, dict):
-                kept[key] = {inner: tidy(rule, inner) for inner, rule in value.items()}
+                kept[key] = {k: tidy(rule, k) if isinstance(rule, dict | bool) else {} for k, rule in value.items()}
             elif key in ("default", "const", "enum", "examples"):
                 kept[key] = value  # data, not schema
             elif not (
-                key == "$schema"
-                or (key == "$ref" and not resolves(str(value)))
+                key in ("$schema", "properties")
+                or value is None
+                or (key == "required" and not isinstance(value, list))
+                or (key == "$ref" and target(value) is None)
                 or (key == "title" and (node is root or str(value).lower() == name.lower().replace("_", " ")))
             ):
                 kept[key] = tidy(value)
         return kept
 
     tidied = tidy(root)
+    if isinstance(whole := target(tidied.pop("$ref", None)), dict):  # as Pydantic writes a model that contains itself
+        tidied = tidy(whole) | tidied
     return redact(tidied | {"type": "object", "properties": tidied.get("properties") or {}})
 
 
@@ -80,19 +87,19 @@ def tools_of(connection: Connection) -> list[Tool]:
     config, server = connection.config, connection.name
     tools = [
         Tool(
-            name=str(listed["name"]),
+            name=listed["name"],
             original=listed["name"],
             server=server,
             description=redact(str(listed.get("description") or listed.get("title") or "")),
             schema=plain_schema(listed.get("inputSchema")),
-            read_only=(listed.get("annotations") or {}).get("readOnlyHint") is True,
+            read_only=part(listed, "annotations").get("readOnlyHint") is True,
         )
         for listed in connection.lists["tools"]
     ]
     # A model can only call tools, so one more tool reads the resources.
     if resources := connection.templates + connection.resources:
         lines = [
-            f"{each.get('uri') or each['uriTemplate']}: {each.get('description') or each.get('name')}"
+            f"{each.get('uriTemplate') or each.get('uri')}: {each.get('description') or each.get('name')}"
             for each in resources[:LISTED_RESOURCES]
         ]
         more = [f"and {len(resources) - len(lines)} more"] if len(resources) > len(lines) else []
@@ -138,6 +145,13 @@ def for_langchain(tools: Iterable[Tool], call: Callable[[str, dict[str, Any]], A
             text = types.TextContent(type="text", text=result.for_model())
             return types.CallToolResult(content=[text], isError=result.is_error)
 
-    session: Any = Session()
-    listed = [types.Tool(name=tool.name, description=tool.description, inputSchema=tool.schema) for tool in tools]
-    return [Packed(**dict(convert_mcp_tool_to_langchain_tool(session, tool))) for tool in listed]
+    def convert(tool: Tool) -> Packed:
+        listed = types.Tool(name=tool.name, description=tool.description, inputSchema=tool.schema)
+        fields = dict(convert_mcp_tool_to_langchain_tool(Session(), listed))  # type: ignore[arg-type]
+
+        async def run(packed: dict[str, Any]) -> Any:  # with no `runtime`, which an agent would add to the arguments
+            return await fields["coroutine"](packed=packed)
+
+        return Packed(**fields | {"coroutine": run})
+
+    return [convert(tool) for tool in tools]

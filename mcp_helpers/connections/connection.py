@@ -10,12 +10,12 @@ from pathlib import Path
 
 from ..background import spawn
 from ..config import ServerConfig
-from ..errors import CourseError, cause, describe
+from ..errors import CourseError, describe
 from ..fixes import AMAP, fix_for
 from ..redaction import redact
 from .process import launch
 from .questions import Answers
-from .session import Expired, Failure, Message, Session
+from .session import Expired, Failure, Message, Session, timed_out
 
 REVISIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 # What a server may list: its capability, the method, and the field that identifies an item.
@@ -25,6 +25,11 @@ LISTS = {
     "resourceTemplates": ("resources", "resources/templates/list", "uriTemplate"),
     "prompts": ("prompts", "prompts/list", "name"),
 }
+
+
+def part(message: Message, key: str) -> Message:
+    """An object inside a message, where a server may have put null or anything else."""
+    return message[key] if isinstance(message.get(key), dict) else {}
 
 
 class Connection:
@@ -44,7 +49,8 @@ class Connection:
         self._starting = asyncio.Lock()
         self._calls: dict[asyncio.Future[None], bool] = {}
         self._relisting: set[asyncio.Task[None]] = set()
-        self.closed = False
+        self._changed: set[str] = set()  # the lists that are out of date
+        self._state_lost = self.closed = False
 
     tools = property(lambda self: redact(self.lists["tools"]))
     resources = property(lambda self: redact(self.lists["resources"]))
@@ -55,7 +61,7 @@ class Connection:
     @property
     def product(self) -> str:
         """What the server calls itself."""
-        return str((self.hello.get("serverInfo") or {}).get("name", ""))
+        return str(part(self.hello, "serverInfo").get("name", ""))
 
     @property
     def practice(self) -> str:
@@ -71,7 +77,9 @@ class Connection:
         return bool(self._session and not self._session.ended.done() and not self._session.expired)
 
     def _file_stamps(self) -> list[int]:
-        scripts = [Path(self.config.cwd, arg) for arg in self.config.args if arg.endswith((".py", "js"))]
+        scripts = [
+            Path(self.config.cwd, arg) for arg in self.config.args if arg.endswith((".py", ".js", ".mjs", ".cjs"))
+        ]
         return [script.stat().st_mtime_ns for script in scripts if script.is_file()]
 
     async def start(self, if_edited: bool = False) -> bool:
@@ -105,10 +113,9 @@ class Connection:
                 try:
                     async with asyncio.timeout(self.config.timeout):
                         session = await self._open(stack)
-                        await self._list(session, *LISTS)
-                except Exception as error:
-                    silent = Failure(f"it did not answer within {self.config.timeout:g} s (timed out).")
-                    ready.set_exception(silent if isinstance(error, TimeoutError) else error)  # before the tidying up
+                    await self._list(session, *LISTS)
+                except Exception as error:  # told at once, before the tidying up
+                    ready.set_exception(timed_out(self.config.timeout) if isinstance(error, TimeoutError) else error)
                     return
                 self._session = session
                 stack.callback(session.end, "the connection ended.")
@@ -133,10 +140,10 @@ class Connection:
                 return await self._greet(session)
             await asyncio.wait([process.url, session.ended], return_when=asyncio.FIRST_COMPLETED)
             if session.ended.done():
-                raise Failure(session.ended.result())
+                raise Failure(session.reason)
             self._url = process.url.result()
 
-        from .remote import reach  # the SDK takes a while to import, and by now every process has been started
+        from .remote import reach  # httpx takes a while to import, and by now every process has been started
 
         # Configs often name the wrong one of the two HTTP transports, or neither.
         refusals = []
@@ -146,15 +153,15 @@ class Connection:
                 process.session = session  # which ends when the process does
             try:
                 async with AsyncExitStack() as attempt:
-                    await attempt.enter_async_context(reach(self._url, transport, config.headers, session))
+                    await reach(self._url, transport, config.headers, session, attempt)
                     await self._greet(session)
                     stack.push_async_exit(attempt.pop_all())
                     return session
-            except Exception as error:
-                refusals.append(cause(error))
-                if getattr(refusals[-1], "code", 0) not in (400, 404, 405, 406):
-                    break
-        raise refusals[-1] if getattr(refusals[-1], "code", 0) in (401, 403) else refusals[0]
+            except Failure as error:
+                if error.code not in (400, 404, 405, 406):
+                    raise
+                refusals.append(error)
+        raise refusals[0]
 
     async def _greet(self, session: Session) -> Session:
         client = {"name": "mcp-course", "version": "0.1.0"}
@@ -162,39 +169,46 @@ class Connection:
         self.hello = redact(await session.request("initialize", params))
         if (revision := self.hello.get("protocolVersion")) not in REVISIONS:
             raise Failure(f"it speaks MCP revision {revision}, and this client speaks {', '.join(REVISIONS)}.")
+        session.revision = revision
         session.send(method="notifications/initialized")
         return session
 
     async def _list(self, session: Session, *kinds: str) -> None:
         for kind in kinds:
-            capability, method, key = LISTS[kind]
-            items: dict[str, Message] = {}
-            params: Message = {}
-            while kind == "tools" or capability in (self.hello.get("capabilities") or {}):
-                try:
-                    page = await session.request(method, params)
-                except Failure:
-                    if kind == "tools" and capability in (self.hello.get("capabilities") or {}):
-                        raise
-                    break  # many servers announce more than they implement
-                known = len(items)
-                items.update((str(i[key]), i) for i in page.get(kind) or [] if isinstance(i, dict) and key in i)
-                if not page.get("nextCursor") or (params and len(items) == known):  # some pages never end
-                    break
-                params = {"cursor": page["nextCursor"]}
-            self.lists[kind] = list(items.values())
+            announced = LISTS[kind][0] in part(self.hello, "capabilities")
+            needed = announced and kind == "tools"  # many servers announce more than they implement, and some less
+            try:
+                async with asyncio.timeout(self.config.timeout if needed else min(self.config.timeout, 10)):
+                    self.lists[kind] = await self._pages(session, kind) if announced or kind == "tools" else []
+            except (Failure, TimeoutError):
+                if needed or session.ended.done():
+                    raise
+
+    async def _pages(self, session: Session, kind: str) -> list[Message]:
+        _, method, key = LISTS[kind]
+        items: dict[str, Message] = {}
+        params: Message = {}
+        idle = 0
+        while idle < 5:  # pages in a row with nothing new: some cursors go round in a circle
+            page, known = await session.request(method, params), len(items)
+            items.update((i[key], i) for i in page.get(kind) or [] if isinstance(i, dict) and type(i.get(key)) is str)
+            if not page.get("nextCursor"):
+                break
+            params, idle = {"cursor": page["nextCursor"]}, 0 if len(items) > known else idle + 1
+        return list(items.values())
 
     def _notified(self, method: str, params: Message) -> None:
         if method == "notifications/message":
             self.logs.append(redact(params))
         elif method.endswith("/list_changed"):
-            task = spawn(self._relist([kind for kind, (capability, *_) in LISTS.items() if capability in method]))
-            self._relisting.add(task)
+            self._changed.update(kind for kind, (capability, *_) in LISTS.items() if capability in method)
+            self._relisting.add(task := spawn(self._relist()))
             task.add_done_callback(self._relisting.discard)
 
-    async def _relist(self, kinds: list[str]) -> None:
+    async def _relist(self) -> None:
         async with self._starting:
-            with suppress(Failure):
+            kinds, self._changed = sorted(self._changed), set()  # one listing serves a whole burst of changes
+            with suppress(Failure, TimeoutError):
                 if self._session:
                     await self._list(self._session, *kinds)
 
@@ -216,27 +230,29 @@ class Connection:
         return "\n".join([*lines, fix_for("\n".join(lines))]).strip()
 
     async def request(self, method: str, params: Message) -> Message:
-        """The result as the server sent it, with a note added if the server had to be restarted."""
-        restarted = await self.start()
+        """The result as the server sent it. A tool's has a note added if there is a fix, or if the state was lost."""
         try:
             try:
                 result = await self._send(method, params)
             except Expired:  # it did not run, so sending it again is safe
-                await self.start()
-                result, restarted = await self._send(method, params), True
+                result = await self._send(method, params)
         except Failure as error:
-            message = self._explain("failed", error)
-            raise CourseError(f"{message}\n{self._restart_note()}" if restarted else message) from None
+            raise CourseError(f"{self._explain('failed', error)}\n{self._restart_note()}".strip()) from None
         await self.settled()
-        notes = [fix_for(str(result), AMAP) if result.get("isError") else "", self._restart_note() if restarted else ""]
-        if any(notes) and method == "tools/call":
-            result["content"] = [*(result.get("content") or []), *({"type": "text", "text": n} for n in notes if n)]
+        if method == "tools/call":
+            notes = [fix_for(str(result), AMAP) if result.get("isError") else "", self._restart_note()]
+            if "content" in result or any(notes):
+                content = result["content"] if isinstance(result.get("content"), list) else [result.get("content")]
+                result["content"] = [*filter(None, content), *({"type": "text", "text": n} for n in notes if n)]
         return result
 
     def _restart_note(self) -> str:
-        return f'[Server "{self.name}" was restarted before this call, so its earlier state was lost.]'
+        lost, self._state_lost = self._state_lost, False
+        return f'[Server "{self.name}" was restarted before this call, so its earlier state was lost.]' * lost
 
     async def _send(self, method: str, params: Message) -> Message:
+        if await self.start():
+            self._state_lost = True
         if rate := self.config.calls_per_second:
             now = time.monotonic()
             slot = max(now, self._next_call)

@@ -4,7 +4,6 @@ The SDK's stdio_client needs a stderr with a file descriptor, slows down on larg
 """
 
 import asyncio
-import json
 import os
 import re
 import shutil
@@ -20,7 +19,7 @@ from ..config import ServerConfig
 from ..install import fetched_node_folder
 from ..redaction import is_secret_name, notice
 from . import watchdog
-from .session import MESSAGE_BYTES, TOO_LARGE, Failure, Message, Session
+from .session import Failure, Lines, Message, Session
 
 # What any program needs in order to run, to show a window and to reach the network. No key is among them.
 INHERITED = (
@@ -61,55 +60,41 @@ class Process(asyncio.SubprocessProtocol):
 
     def __init__(self, session: Session, log: Callable[[str], object]) -> None:
         self.session, self.log = session, log
-        self.buffers = {1: bytearray(), 2: bytearray()}
-        self.exited = asyncio.Event()
-        self.url: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self.lines = {1: Lines(), 2: Lines()}
+        self.loop = asyncio.get_running_loop()
+        self.exited: asyncio.Future[None] = self.loop.create_future()
+        self.url: asyncio.Future[str] = self.loop.create_future()
 
     def connection_made(self, transport: Any) -> None:
         self.transport = transport
 
-    def write(self, message: Message) -> None:
-        self.transport.get_pipe_transport(0).write(json.dumps(message).encode() + b"\n")
+    def write(self, message: Message, data: bytes) -> None:
+        self.transport.get_pipe_transport(0).write(data + b"\n")
 
-    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        assert isinstance(data, bytes)
-        buffer = self.buffers[fd]
-        for piece in data.splitlines(keepends=True):
-            buffer += piece
-            if len(buffer) > MESSAGE_BYTES:
-                buffer.clear()
-                self.session.end(TOO_LARGE)
-            elif piece.endswith(b"\n"):
-                self.line(fd, bytes(buffer))
-                buffer.clear()
-
-    def line(self, fd: int, data: bytes) -> None:
-        text = data.decode(errors="replace").rstrip()
-        start = text.find("{") if fd == 1 and '"jsonrpc"' in text else -1  # a print() with no line end may come first
-        if start < 0:
-            if fd == 1 and not self.url.done() and re.fullmatch(r"https?://\S+", text):
-                self.url.set_result(text)
-            elif text:
-                self.log(text)
-            return
+    def pipe_data_received(self, fd: int, data: Any) -> None:
         try:
-            data.decode()
-            message = json.loads(text[start:])
-        except (ValueError, RecursionError) as error:
-            self.log(text)
-            if (number := re.search(r'"id": ?(\d+)', text)) and '"method"' not in text:
-                self.session.fail(int(number[1]), Failure(f"its reply is not JSON in UTF-8 ({error}). Fix the server."))
-        else:
-            self.session.receive(message)
+            for line in self.lines[fd].feed(data):
+                if fd == 1 and self.session.read(line):
+                    continue
+                text = line.decode(errors="replace").rstrip()
+                if fd == 1 and not self.url.done() and re.fullmatch(r"https?://\S+", text):
+                    self.url.set_result(text)
+                elif text:
+                    self.log(text)
+        except Failure as error:
+            self.session.end(str(error))
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd != 2:  # it is probably about to exit, and its status will say more
+            self.loop.call_later(1, lambda: self.session.end("it closed its stdin or stdout."))
 
     def process_exited(self) -> None:
-        self.exited.set()
-        asyncio.get_running_loop().call_later(0.1, self.connection_lost, None)  # a child may hold the pipes open
+        self.exited.set_result(None)
+        self.loop.call_later(0.1, self.connection_lost, None)  # a child may hold the pipes open
 
     def connection_lost(self, exc: Exception | None) -> None:
-        for fd, buffer in self.buffers.items():
-            self.line(fd, bytes(buffer))
-            buffer.clear()
+        for fd in self.lines:
+            self.pipe_data_received(fd, b"\n")
         self.session.end(f"its process ended with status {self.transport.get_returncode()}.")
 
 
@@ -130,12 +115,14 @@ async def launch(config: ServerConfig, session: Session, log: Callable[[str], ob
     try:
         yield process
     finally:
-        members = [] if process.exited.is_set() else watchdog.family(pid)
+        members = [] if process.exited.done() else watchdog.family(pid)
         try:
-            process.transport.get_pipe_transport(0).close()  # the protocol's way to say goodbye
-            await asyncio.wait([asyncio.ensure_future(process.exited.wait())], timeout=2)
+            for goodbye in (process.transport.get_pipe_transport(0).close, transport.terminate):  # as the protocol asks
+                if not process.exited.done():
+                    goodbye()
+                    await asyncio.wait([process.exited], timeout=1)
         finally:
             watchdog.kill(pid, members)
             tell_guard(pid)
-            await process.exited.wait()
+            await asyncio.wait([process.exited])
             transport.close()

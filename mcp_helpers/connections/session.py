@@ -5,19 +5,21 @@ The SDK's ClientSession cannot cancel a call on the server, and holds up all rep
 
 import asyncio
 import itertools
+import json
+import re
 import time
 from collections.abc import Awaitable, Callable
 from contextvars import Context, ContextVar, copy_context
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..background import spawn
+from ..background import TICK, spawn
 from ..errors import CourseError, describe
 from ..redaction import redact
 
 Message = dict[str, Any]
 MESSAGE_BYTES = 50_000_000
-TOO_LARGE = f"it sent a message of over {MESSAGE_BYTES // 10**6} MB, which is the limit. Ask it for less."
+OBJECT = re.compile(r'{\s*"')
 WIRE_CHARACTERS = 2_000  # of each string; the result itself is kept whole
 
 
@@ -30,7 +32,31 @@ class Failure(CourseError):
 
 
 class Expired(Failure):
-    """The server has forgotten our session, so it did not run the request."""
+    """The session was over before the request reached it, so the request did not run."""
+
+
+def timed_out(seconds: float) -> Failure:
+    return Failure(f"it did not answer within {seconds:g} s (timed out).")
+
+
+def grow(data: bytearray, more: bytes | bytearray) -> None:
+    data += more
+    if len(data) > MESSAGE_BYTES:
+        data.clear()
+        raise Failure(f"it sent a message of over {MESSAGE_BYTES // 10**6} MB, which is the limit. Ask it for less.")
+
+
+class Lines:
+    """Cuts chunks of bytes into whole lines."""
+
+    def __init__(self) -> None:
+        self.rest = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytearray]:
+        first, *others = chunk.split(b"\n")
+        grow(self.rest, first)
+        *whole, self.rest = self.rest, *map(bytearray, others)
+        return whole
 
 
 @dataclass
@@ -47,13 +73,11 @@ trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
 @dataclass
 class Pending:
     reply: asyncio.Future[Any]
-    deadline: asyncio.Timeout
     context: Context = field(default_factory=copy_context)
-    questions: list[asyncio.Task[None]] = field(default_factory=list)
 
 
 class Session:
-    write: Callable[[Message], object]  # the transport sets it
+    write: Callable[[Message, bytes], object]  # the transport sets it
 
     def __init__(
         self,
@@ -65,8 +89,12 @@ class Session:
         self.timeout, self.record, self.answer, self.notified = timeout, record, answer, notified
         self.ids = itertools.count(1)
         self.pending: dict[Any, Pending] = {}
-        self.ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.questions: dict[str, asyncio.Task[None]] = {}
+        self.revision = self.reason = ""  # of the protocol; for the end
         self.expired = False
+        self.silent = False  # since a request timed out
+        self.in_step = True  # it has answered since our last notification, to which some servers reply
 
     def log(self, direction: str, message: Message, context: Context) -> None:
         entry = {"time": time.time(), "direction": direction, "message": redact(message, WIRE_CHARACTERS)}
@@ -77,79 +105,105 @@ class Session:
     def send(self, **fields: Any) -> None:
         if not self.ended.done():
             message = {"jsonrpc": "2.0", **fields}
+            self.write(message, json.dumps(message, allow_nan=False).encode())
             self.log("sent", message, copy_context())
-            self.write(message)
+            self.in_step &= "id" in message
 
     async def request(self, method: str, params: Message) -> Message:
-        if self.ended.done():
-            raise Failure(self.ended.result())
+        if self.ended.done() or self.expired:
+            raise Expired(self.reason or "it has forgotten the session.")
         number = next(self.ids)
         if method == "tools/call":
             params = params | {"_meta": {"progressToken": number}}
         reply = asyncio.get_running_loop().create_future()
-        pending = self.pending[number] = Pending(reply, asyncio.timeout(self.timeout))
+        self.pending[number], left, was_silent = Pending(reply), self.timeout, self.silent
         try:
-            async with pending.deadline:
-                self.send(id=number, method=method, params=params)
-                return await reply
-        except TimeoutError:
-            raise Failure(f"it did not answer within {self.timeout:g} s (timed out).") from None
+            self.send(id=number, method=method, params=params)
+            while left > 0:
+                await asyncio.wait([reply], timeout=TICK)
+                if reply.done():
+                    return reply.result()
+                left -= 0 if self.questions else TICK  # the clock stops while a person thinks
         finally:
             del self.pending[number]
-            for question in pending.questions:
-                question.cancel()
-            if reply.cancelled() and method != "initialize":  # or the server would work on for nobody
+            if reply.cancel() and method != "initialize":  # or the server would work on for nobody
                 self.send(method="notifications/cancelled", params={"requestId": number})
+            for question in [] if self.pending else self.questions.values():
+                question.cancel()
+        # Is it slow, or stuck? A server that answers neither a ping nor the next request is started again.
+        if was_silent and self.silent:
+            self.end("it has stopped answering.")
+        self.silent = True
+        self.send(id=f"ping-{number}", method="ping")
+        raise timed_out(self.timeout)
 
-    def receive(self, message: Message) -> None:
-        method, params = message.get("method"), message.get("params")
+    def read(self, data: bytearray, about: Any = None) -> bool:
+        """Take the messages out of a line or an HTTP reply, where a batch or a stray print() may surround them."""
+        text, end, found = data.decode(errors="surrogateescape"), 0, False
+        try:
+            while start := OBJECT.search(text, end):
+                message, end = json.JSONDecoder().raw_decode(text, start.start())
+                if "jsonrpc" in message:
+                    if re.search("[\udc80-\udcff]", text[start.start() : end]) and "result" in message:
+                        message = {"id": message.get("id"), "error": "its reply is not in UTF-8. Fix the server."}
+                    self.receive(message, about)
+                    found = True
+        except (ValueError, RecursionError) as error:
+            if re.match(r'{\s*"(jsonrpc|id|result)"', text) and '"method"' not in text[:100]:
+                self.receive({"error": f"its reply is not valid JSON ({error}). Fix the server."}, about)
+        return found
+
+    def receive(self, message: Message, about: Any) -> None:
+        """`about` is the request that this message belongs to, if the transport knows."""
+        method, params = str(message.get("method") or ""), message.get("params")
         params = params if isinstance(params, dict) else {}
-        number = str(params.get("progressToken") if method else message.get("id"))
-        pending = self.pending.get(int(number)) if number.isdecimal() else None
-        if method and not pending:  # a question or a log line does not say which call it is about: take the latest
-            pending = next(reversed(self.pending.values()), None)
-        context = pending.context if pending else Context()
+        number = params.get("progressToken") if method else message.get("id")
+        if number is not None:
+            about = int(number) if str(number).isdecimal() else None
+        elif not about and (method or (self.in_step and len(self.pending) == 1)):
+            about = max(self.pending, default=None)  # it does not say, so take the latest
+        context = self.pending[about].context if about in self.pending else Context()
         self.log("received", message, context)
+        self.silent, self.in_step = False, self.in_step or (not method and number is not None)
 
         if method and "id" in message:
             question = context.copy().run(spawn, self.respond(message["id"], method, params))
-            if pending and method not in ("ping", "roots/list"):
-                pending.questions.append(question)
+            if method not in ("ping", "roots/list"):
+                self.questions[key := str(message["id"])] = question
+                question.add_done_callback(lambda _: self.questions.pop(key, None))
+        elif method == "notifications/cancelled" and str(params.get("requestId")) in self.questions:
+            self.questions[str(params["requestId"])].cancel()
         elif method == "notifications/progress":
-            if (watcher := context.get(trace)) and watcher.on_progress:
-                context.copy().run(watcher.on_progress, redact(params))
+            if (watcher := context.get(trace)) and watcher.on_progress:  # apart, in case it raises
+                asyncio.get_running_loop().call_soon(watcher.on_progress, redact(params), context=context.copy())
         elif method:
             self.notified(method, params)
-        elif pending and isinstance(message.get("result"), dict):
-            if not pending.reply.done():
-                pending.reply.set_result(message["result"])
-        elif pending:
-            error = message.get("error")
-            error = error if isinstance(error, dict) else {"message": f"its reply is not an MCP result: {message}"}
+        elif isinstance(error := message.get("error"), dict):
             text = " ".join(str(error[key]) for key in ("message", "data") if error.get(key))
-            self.fail(int(number), Failure(f"{text} (error {error.get('code')})", error.get("code", 0)))
+            self.fail(about, Failure(f"{text} (error {error.get('code')})", error.get("code", 0)))
+        elif error or not isinstance(message.get("result"), dict):
+            self.fail(about, Failure(str(error or f"its reply is not an MCP result: {redact(str(message), 300)}")))
+        elif self.awaits(about):
+            self.pending[about].reply.set_result(message["result"])
 
     async def respond(self, number: Any, method: str, params: Message) -> None:
-        """Answer a server's question. The clock stops meanwhile, since a person may be thinking."""
-        asked = time.monotonic()
-        clocks = [(n, p.deadline, p.deadline.when()) for n, p in self.pending.items() if not p.deadline.expired()]
-        for _, deadline, _ in clocks:
-            deadline.reschedule(None)
         try:
             self.send(id=number, result=await self.answer(method, params))
         except Exception as error:
-            self.send(id=number, error={"code": getattr(error, "code", -32603), "message": describe(error)})
-        finally:
-            for waiting, deadline, when in clocks:
-                if when and waiting in self.pending:
-                    deadline.reschedule(when + time.monotonic() - asked)
+            code = error.code if isinstance(error, Failure) else -32603
+            self.send(id=number, error={"code": code, "message": describe(error)})
+
+    def awaits(self, number: Any) -> bool:
+        return number in self.pending and not self.pending[number].reply.done()
 
     def fail(self, number: Any, error: Failure) -> None:
-        if (pending := self.pending.get(number)) and not pending.reply.done():
-            pending.reply.set_exception(error)
+        if self.awaits(number):
+            self.expired |= isinstance(error, Expired)
+            self.pending[number].reply.set_exception(error)
 
     def end(self, reason: str) -> None:
         if not self.ended.done():
-            self.ended.set_result(reason)
+            self.reason = reason
+            self.ended.set_result(None)
             for number in self.pending:
                 self.fail(number, Failure(reason))

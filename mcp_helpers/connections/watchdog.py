@@ -5,12 +5,11 @@ import signal
 import sys
 import time
 from contextlib import suppress
-from typing import Any
+
+import psutil
 
 
-def family(pid: int) -> list[Any]:
-    import psutil
-
+def family(pid: int) -> list[psutil.Process]:
     try:
         process = psutil.Process(pid)
         return [process, *process.children(recursive=True)]
@@ -18,10 +17,8 @@ def family(pid: int) -> list[Any]:
         return []
 
 
-def kill(pid: int, members: list[Any]) -> None:
+def kill(pid: int, members: list[psutil.Process]) -> None:
     """Both ways: a browser leaves the server's process group, and an orphan leaves its family."""
-    import psutil
-
     for member in members:
         with suppress(psutil.Error):
             member.kill()
