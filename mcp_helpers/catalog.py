@@ -1,7 +1,7 @@
 """Turn what `connect` was given into server configs: the course's own by name, scripts, URLs, or a config."""
 
 import os
-import shlex
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +9,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from . import install
-from .config import ServerConfig, Source, is_enabled, read_entries, server_config
+from .config import ServerConfig, Source, is_enabled, read_entries, server_config, split
 from .errors import CourseError
+from .redaction import notice
 from .settings import home, servers_folder, setting, workspace
 
 RUNNERS = {".py": "${python}", ".js": "${node}", ".mjs": "${node}", ".cjs": "${node}"}
@@ -23,7 +24,7 @@ def has_display() -> bool:
 
 
 def chrome_flags(option: str) -> list[str]:
-    return [f"{option}={flag}" for flag in shlex.split(setting("COURSE_CHROME_FLAGS"))]
+    return [f"{option}={flag}" for flag in split(setting("COURSE_CHROME_FLAGS"))]
 
 
 def course_entries(private: bool) -> dict[str, Any]:
@@ -59,12 +60,13 @@ def choose(names: Sequence[str | Path], source: Source | None, private: Path | N
         if name in entries:
             entry = entries[name]
         elif "://" in name:
-            name, entry = urlsplit(name).hostname or "server", {"url": name}
+            name, entry = re.sub(r"(?s).*?://(?:[^/]*@)?([^/:?#]*).*", r"\1", name) or "server", {"url": name}
         elif path.suffix in RUNNERS:
             if not path.is_file():
                 raise CourseError(f"There is no file {path}. Check the name and the folder.")
             name, entry, start = path.stem, {"command": RUNNERS[path.suffix], "args": [path]}, Path.cwd()
         else:
+            notice("", f"http://{name}")  # it may be a URL with a key, less its start
             raise CourseError(
                 f'There is no server "{name}". Name one of {", ".join(entries)}, a .py or .js file or a URL, '
                 "or give a config file with config=... (--config on the command line)."

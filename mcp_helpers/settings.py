@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from .errors import CourseError
-from .redaction import is_secret_name, notice, remember
+from .redaction import is_secret_name, notice
 
 PACKAGE = Path(__file__).resolve().parent
 # The course as shipped: inside an installed package, or the checkout around this one.
@@ -24,7 +24,8 @@ def is_course(folder: Path) -> bool:
 def home() -> Path:
     """The folder of `.env`, `output/` and `workspace/`: the course that we are in, or else the current folder."""
     here = Path.cwd()
-    return Path(os.environ.get("COURSE_HOME") or next(filter(is_course, [here, *here.parents]), here)).resolve()
+    folder = os.environ.get("COURSE_HOME") or next(filter(is_course, [here, *here.parents]), here)
+    return Path(folder).expanduser().resolve()
 
 
 def servers_folder() -> Path:
@@ -53,27 +54,28 @@ def read_env(path: Path) -> dict[str, str]:
     from dotenv.parser import parse_stream
 
     values = {}
-    for line in parse_stream(io.StringIO(read_text(path))):
-        value = (line.value or "").strip().strip("“”‘’")
-        # In double quotes, the \t of "C:\temp" has become a tab.
-        if line.error or (line.key and (line.value is None or re.search(r"[\a\b\t\v\f\r]", value))):
+    # Windows copies a path with double quotes, in which the \t of "C:\temp" would be a tab.
+    text = re.sub(r'''= *"((?:[A-Za-z]:|\.+)\\[^"'\n]*)"''', r"='\1'", read_text(path))
+    for line in parse_stream(io.StringIO(text)):
+        name, value = line.key or "", (line.value or "").strip().strip("“”‘’")
+        if line.error or (name and (line.value is None or "$" in name or re.search(r"[\a\b\t\v\f\r]", value))):
             text = line.original.string
             number = line.original.line + text[: -len(text.lstrip())].count("\n")
             raise CourseError(f"{path}, line {number}: write it as NAME=value, with no quotes around a Windows path.")
-        if line.key:
-            values[line.key] = value
+        if name:
+            values[name] = value
+            if is_secret_name(name) or "://" in value:
+                notice(name, value)
     return values
 
 
 def settings() -> dict[str, str]:
     """Every setting that has a value. `.env` is read afresh, so an edit needs no restart; the environment wins."""
+    for name, value in os.environ.items():
+        if re.fullmatch(r"\w+_API_KEY|COURSE_\w+_URL", name):  # the shell's other variables reach no server unasked
+            notice(name, value)
     path = home() / ".env"
     pairs = [*(read_env(path) if path.is_file() else {}).items(), *os.environ.items()]
-    for name, value in pairs:
-        if name.startswith("COURSE_") and name.endswith("_URL"):
-            notice(name, value)
-        elif is_secret_name(name) and len(value) >= 8 and name not in ("PWD", "SSH_AUTH_SOCK"):
-            remember(value.strip())
     return {name: value.strip() for name, value in pairs if value.strip()}
 
 

@@ -10,7 +10,9 @@ const [modules, workspace, ...flags] = process.argv.slice(2);
 
 // The server may use the whole temporary folder besides its workspace, so it gets one of its own.
 const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "mcp-"));
-process.env.TMPDIR = process.env.TMP = process.env.TEMP = scratch;
+const temp = path.join(scratch, "t"); // beside the profile, which the tools must not reach; short, to hold a socket
+fs.mkdirSync(temp);
+process.env.TMPDIR = process.env.TMP = process.env.TEMP = temp;
 process.on("exit", () => fs.rmSync(scratch, { recursive: true, force: true, maxRetries: 3 }));
 
 process.env.CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS = "1";

@@ -1,0 +1,80 @@
+"""`.env` as people save it, and where the course's files are."""
+
+import json
+import os
+import re
+
+import pytest
+
+from mcp_helpers import CourseError, connect
+from mcp_helpers.providers import PROVIDERS
+from mcp_helpers.settings import SOURCE, read_env, setting
+from mcp_helpers.settings import home as course_home
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("\ufeffCITY=北 京\r\n", "北 京"),
+        ("# a note\r\rCITY=a\r", "a"),
+        ("  export CITY = ' a '  # a note", "a"),
+        ("CITY=“a”", "a"),
+        ("CITY=a#b$HOME${HOME}", "a#b$HOME${HOME}"),
+        ("CITY=old\nCITY=new", "new"),
+        ("CITY=", "default"),
+        (r"CITY=C:\temp\new", r"C:\temp\new"),
+        (r'CITY="C:\new folder\temp.geojson"', r"C:\new folder\temp.geojson"),
+        (r'CITY="C:\\new\\temp"', r"C:\new\temp"),
+    ],
+)
+def test_env_as_people_save_it(home, text, value):
+    (home / ".env").write_bytes(text.encode())
+    assert setting("CITY", "default") == value
+
+
+@pytest.mark.parametrize("line", ["KEY: hunter2", "KEY＝hunter2", 'KEY="hunter2', "hunter2", '$env:KEY="hunter2"'])
+def test_a_bad_line_is_named_by_number_only(home, line):
+    (home / ".env").write_text(f"A=1\n\n{line}\n", encoding="utf-8")
+    with pytest.raises(CourseError, match="line 3: write it as NAME=value") as caught:
+        setting("A")
+    assert "hunter2" not in str(caught.value)
+
+
+def test_utf16_is_named(home):
+    (home / ".env").write_text("A=1", encoding="utf-16")
+    with pytest.raises(CourseError, match="Save it again with the encoding UTF-8"):
+        setting("A")
+
+
+def test_edits_count_at_once_and_the_environment_wins(home):
+    for value in "ab":
+        (home / ".env").write_text(f"CITY={value}", encoding="utf-8")
+        assert setting("CITY") == value
+    assert "CITY" not in os.environ
+    os.environ["CITY"] = "shell"
+    assert setting("CITY") == "shell"
+
+
+def test_the_example_is_valid_and_the_docs_have_every_setting(home):
+    example = (SOURCE / ".env.example").read_text(encoding="utf-8")
+    assert read_env(SOURCE / ".env.example") == {}
+    (home / ".env").write_text(re.sub(r"(?m)^# (?=\w+=)", "", example), encoding="utf-8")
+    keys = {row.key for row in PROVIDERS.values() if row.key}
+    assert keys <= set(read_env(home / ".env"))
+    code = "".join(file.read_text(encoding="utf-8") for file in (SOURCE / "mcp_helpers").rglob("*.py"))
+    docs = (SOURCE / "docs" / "config.md").read_text(encoding="utf-8")
+    assert {name for name in keys | set(re.findall(r"\bCOURSE_[A-Z_]+", code)) if name not in docs} == set()
+
+
+async def test_a_lesson_finds_env_and_relative_places_in_the_course_folder(home, monkeypatch):
+    (home / "servers").symlink_to(SOURCE / "servers")
+    (home / "notebooks").mkdir()
+    point = {"type": "Point", "coordinates": [24.5, 60.25]}
+    place = {"type": "Feature", "geometry": point, "properties": {"name": "Only Here", "tourism": "hotel"}}
+    (home / "我的 city.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": [place]}), "utf-8")
+    (home / ".env").write_text("COURSE_PLACES=我的 city.geojson", encoding="utf-8")
+    del os.environ["COURSE_HOME"]
+    monkeypatch.chdir(home / "notebooks")
+    assert course_home() == home
+    async with connect("maps") as servers:
+        assert "60.25" in (await servers.call("maps_geo", {"address": "Only Here"})).text
