@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from .errors import CourseError
+from .errors import CourseError, describe
 from .redaction import redact
 from .results import Result, failure, normalise
 from .settings import read_text
@@ -154,14 +154,15 @@ class Run:
         from pydantic import TypeAdapter
 
         file = Path(path).expanduser()
-        file = file.parent / f"{file.stem}.json"
+        file = file if file.suffix.lower() == ".json" else file.parent / f"{file.stem}.json"
         try:
             data = json.loads(read_text(file))
             if data["format"] > FORMAT:
                 raise CourseError(f"{file} is from a newer release of the course. Update to read it.")
             return TypeAdapter(cls).validate_python(data)
-        except (ValueError, KeyError, TypeError, RecursionError):
-            raise CourseError(f"{file} is not a whole saved run. Use a file that run.save() wrote.") from None
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            why = " ".join(describe(error).splitlines()[:2])
+            raise CourseError(f"{file} is not a whole saved run ({why}). Use a file that run.save() wrote.") from None
 
     def save(self, folder: str | Path | None = None) -> Path:
         """Write a Markdown report, the same as a web page, and JSON for `Run.load`. Returns the report's path."""

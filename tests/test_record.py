@@ -87,7 +87,7 @@ def changed(**fields):
         (lambda: "[]", "not a whole saved run"),
         (lambda: '{"mcpServers": {}}', "not a whole saved run"),
         (lambda: changed()[:500], "not a whole saved run"),
-        (lambda: changed(opening="text"), "not a whole saved run"),
+        (lambda: changed(opening="text"), "not a whole saved run.*opening"),
         (lambda: changed(format=2), "newer release"),
     ],
 )
@@ -100,5 +100,5 @@ def test_a_bad_file_is_named(make, named, tmp_path):
 
 
 def test_a_file_that_windows_saved_again(tmp_path):
-    (tmp_path / "my.run.json").write_text(STORED.read_text("utf-8"), "utf-8-sig", newline="\r\n")
-    assert Run.load(tmp_path / "my.run.json") == Run.load(STORED)
+    (tmp_path / "my.run.JSON").write_text(STORED.read_text("utf-8"), "utf-8-sig", newline="\r\n")
+    assert Run.load(tmp_path / "my.run.JSON") == Run.load(STORED)
