@@ -4,6 +4,7 @@ import json
 import re
 import threading
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -171,7 +172,8 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(reply.body.encode())
         if reply is HANG or reply.hang:
             mock.waiting.set()
-            self.rfile.read(1)  # until the client hangs up
+            with suppress(ConnectionError):
+                self.rfile.read(1)  # until the client hangs up
             mock.dropped.set()
             self.close_connection = True
 
