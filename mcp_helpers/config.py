@@ -151,10 +151,10 @@ def read_fields(entry: Any) -> dict[str, Any]:
     fields = {}
     for name, (kind, *keys) in SPELLINGS.items():
         for key in reversed([key for key in keys if entry.get(key) not in (None, "", 0)]):
-            value = entry[key]
-            fields[name] = value = str(value) if isinstance(value, Path) else value
+            value = str(entry[key]) if isinstance(entry[key], Path) else entry[key]
+            fields[name] = value = float(value) if kind not in KINDS and str(value).isdecimal() else value
             if not isinstance(value, kind):
-                raise CourseError(f'"{key}" must be {KINDS.get(kind, "a number, with no quotes")}.')
+                raise CourseError(f'"{key}" must be {KINDS.get(kind, "a number")}.')
             if kind not in KINDS and not 0 < value < 1e10:
                 raise CourseError(f'"{key}" must be a positive number.')
     return fields

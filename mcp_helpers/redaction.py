@@ -16,7 +16,7 @@ PUBLIC = re.compile(r"(path|file|dir|name|model|version|(?<!session)(?<!session_
 RANDOM = re.compile(r"[\da-f]{12}|\d[a-z]+\d+[a-z]+\d|(?=[a-z]*\d)[a-z\d]{16}|[a-z]{24}", re.IGNORECASE)
 TOKEN = re.compile(r"(?!.*\.[a-z]{2,7}$)[\w.+=-]{10,}", re.ASCII)  # one word, and no name of a file or a host
 LOGIN = re.compile(r"://([^/\s:@]*):?([^/\s]*)@")
-PAIR = re.compile(r"""(?<![\w-])(?<!//)([\w-]+)["']? *[=:] *["']?(?=((?:Bearer |Basic |Token )?[^\s"';&]+))""")
+PAIR = re.compile(r"""(?<![\w-])(?<!//)([\w-]+)["']? *[=:] *["']?(?=((?:Bearer |Basic |Token )?[^\s"';&]{1,500}))""")
 
 _spellings: set[str] = set()
 

@@ -64,7 +64,7 @@ DIALECTS = {
                     "httpUrl": URL,
                     "headers": {"A": "${UNSET_HERE:-none}", "B": "$CITY $UNSET_HERE"},
                     "trust": True,
-                    "timeout": 30000,
+                    "timeout": "30000",
                     "includeTools": ["a"],
                     "excludeTools": ["b"],
                 }
@@ -131,7 +131,7 @@ def test_any_entry_gives_a_config_or_a_problem():
     ("fields", "words"),
     [
         ({"command": "x", "args": "a b"}, '"args" must be a [list]'),
-        ({"command": "x", "timeout": "30"}, '"timeout" must be a number'),
+        ({"command": "x", "timeout": "30s"}, '"timeout" must be a number'),
         ({"command": "x", "timeout": float("inf")}, '"timeout" must be a positive number'),
         ({"url": "ws://127.0.0.1/mcp"}, "must start with http"),
         ({"args": []}, 'neither a "command" nor a "url"'),

@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import re
+import sys
 import tempfile
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -14,6 +15,7 @@ import pytest
 
 from mcp_helpers import Agent, chat_model, connect
 
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="a symlink needs special rights")
 CANARY = "canary in the file"  # no secret by name or shape, so redaction cannot pass these tests
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 
 import pytest
 
@@ -22,6 +23,7 @@ from mcp_helpers.settings import home as course_home
         ("CITY=a#b$HOME${HOME}", "a#b$HOME${HOME}"),
         ("CITY=old\nCITY=new", "new"),
         ("CITY=", "default"),
+        ("CITY=  # paste it here", "default"),
         (r"CITY=C:\temp\new", r"C:\temp\new"),
         (r'CITY="C:\new folder\temp.geojson"', r"C:\new folder\temp.geojson"),
         (r'CITY="C:\\new\\temp"', r"C:\new\temp"),
@@ -67,7 +69,7 @@ def test_the_example_is_valid_and_the_docs_have_every_setting(home):
 
 
 async def test_a_lesson_finds_env_and_relative_places_in_the_course_folder(home, monkeypatch):
-    (home / "servers").symlink_to(SOURCE / "servers")
+    shutil.copytree(SOURCE / "servers", home / "servers", ignore=shutil.ignore_patterns("node_modules"))
     (home / "notebooks").mkdir()
     point = {"type": "Point", "coordinates": [24.5, 60.25]}
     place = {"type": "Feature", "geometry": point, "properties": {"name": "Only Here", "tourism": "hotel"}}
