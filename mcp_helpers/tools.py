@@ -145,9 +145,11 @@ def for_langchain(tools: Iterable[Tool], call: Callable[[str, dict[str, Any]], A
             text = types.TextContent(type="text", text=result.for_model())
             return types.CallToolResult(content=[text], isError=result.is_error)
 
+    session: Any = Session()
+
     def convert(tool: Tool) -> Packed:
         listed = types.Tool(name=tool.name, description=tool.description, inputSchema=tool.schema)
-        fields = dict(convert_mcp_tool_to_langchain_tool(Session(), listed))  # type: ignore[arg-type]
+        fields: Any = dict(convert_mcp_tool_to_langchain_tool(session, listed))
 
         async def run(packed: dict[str, Any]) -> Any:  # with no `runtime`, which an agent would add to the arguments
             return await fields["coroutine"](packed=packed)

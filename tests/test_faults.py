@@ -88,6 +88,13 @@ async def test_a_reply_to_a_notification_is_not_taken_for_an_answer():
         assert list(servers.table) == ["act", "peek"]
 
 
+async def test_a_server_may_print_what_it_is_sent():
+    spy = "s.threaded = False; hear = s.hear; s.hear = lambda m, out: (print('got', json.dumps(m)), hear(m, out))"
+    async with one(spy) as servers:
+        assert (await act(servers, "[m for m in s.heard if 'error' in m]")).text == "[]"
+        assert "tools/call" in servers["odd"].stderr[-1]
+
+
 async def test_null_and_misshapen_fields_in_results():
     results = {
         "{'content': None, 'isError': None, 'structuredContent': None}": "(no output)",

@@ -140,7 +140,7 @@ class Connection:
                 return await self._greet(session)
             await asyncio.wait([process.url, session.ended], return_when=asyncio.FIRST_COMPLETED)
             if session.ended.done():
-                raise Failure(session.reason)
+                raise Failure(session.ended.result())
             self._url = process.url.result()
 
         from .remote import reach  # httpx takes a while to import, and by now every process has been started

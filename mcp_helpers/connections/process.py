@@ -120,7 +120,7 @@ async def launch(config: ServerConfig, session: Session, log: Callable[[str], ob
             for goodbye in (process.transport.get_pipe_transport(0).close, transport.terminate):  # as the protocol asks
                 if not process.exited.done():
                     goodbye()
-                    await asyncio.wait([process.exited], timeout=1)
+                    await asyncio.wait([process.exited], timeout=2)
         finally:
             watchdog.kill(pid, members)
             tell_guard(pid)

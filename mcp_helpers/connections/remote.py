@@ -163,7 +163,8 @@ class Remote:
         patience = min(5, self.session.timeout / 2)
         await asyncio.wait([self.endpoint, self.session.ended], timeout=patience, return_when=asyncio.FIRST_COMPLETED)
         if not self.endpoint.done():
-            raise Failure(self.session.reason or f"{self.url} gave a stream that is not MCP.", 405)
+            self.session.end(f"{self.url} gave a stream that is not MCP.")
+            raise Failure(self.session.ended.result(), 405)
         if not same_server(self.url, endpoint := response.url.join(self.endpoint.result())):
             raise Failure(f"it asks for messages at another address, {endpoint}. Use that host and port in its URL.")
         self.url = endpoint

@@ -72,6 +72,7 @@ trace: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
 @dataclass
 class Pending:
+    request: Message
     reply: asyncio.Future[Any]
     context: Context = field(default_factory=copy_context)
 
@@ -89,9 +90,9 @@ class Session:
         self.timeout, self.record, self.answer, self.notified = timeout, record, answer, notified
         self.ids = itertools.count(1)
         self.pending: dict[Any, Pending] = {}
-        self.ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.ended: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self.questions: dict[str, asyncio.Task[None]] = {}
-        self.revision = self.reason = ""  # of the protocol; for the end
+        self.revision = ""  # of the protocol
         self.expired = False
         self.silent = False  # since a request timed out
         self.in_step = True  # it has answered since our last notification, to which some servers reply
@@ -111,14 +112,15 @@ class Session:
 
     async def request(self, method: str, params: Message) -> Message:
         if self.ended.done() or self.expired:
-            raise Expired(self.reason or "it has forgotten the session.")
+            raise Expired(self.ended.result() if self.ended.done() else "it has forgotten the session.")
         number = next(self.ids)
         if method == "tools/call":
             params = params | {"_meta": {"progressToken": number}}
         reply = asyncio.get_running_loop().create_future()
-        self.pending[number], left, was_silent = Pending(reply), self.timeout, self.silent
+        request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+        self.pending[number], left, was_silent = Pending(request, reply), self.timeout, self.silent
         try:
-            self.send(id=number, method=method, params=params)
+            self.send(**request)
             while left > 0:
                 await asyncio.wait([reply], timeout=TICK)
                 if reply.done():
@@ -143,7 +145,8 @@ class Session:
         try:
             while start := OBJECT.search(text, end):
                 message, end = json.JSONDecoder().raw_decode(text, start.start())
-                if "jsonrpc" in message:
+                echo = any(message == each.request for each in self.pending.values())
+                if "jsonrpc" in message and not echo:  # a server being debugged may print what it was sent
                     if re.search("[\udc80-\udcff]", text[start.start() : end]) and "result" in message:
                         message = {"id": message.get("id"), "error": "its reply is not in UTF-8. Fix the server."}
                     self.receive(message, about)
@@ -203,7 +206,6 @@ class Session:
 
     def end(self, reason: str) -> None:
         if not self.ended.done():
-            self.reason = reason
-            self.ended.set_result(None)
+            self.ended.set_result(reason)
             for number in self.pending:
                 self.fail(number, Failure(reason))
