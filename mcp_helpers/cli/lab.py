@@ -59,6 +59,12 @@ def put_first(variable: str, folder: str | Path) -> None:
     os.environ[variable] = os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))
 
 
+def prefer_this_python() -> None:
+    """Both the kernel named python3 and a `python` in a cell must be this Python, whatever else the user has."""
+    put_first("JUPYTER_PATH", Path(sys.prefix, "share", "jupyter"))
+    put_first("PATH", sysconfig.get_path("scripts"))
+
+
 def lab(folder: Path | None, jupyter_args: list[str]) -> int:
     """Serve the course until JupyterLab is shut down, and return its exit status."""
     folder = (folder or default_folder()).expanduser().resolve()
@@ -66,9 +72,7 @@ def lab(folder: Path | None, jupyter_args: list[str]) -> int:
         print(f"Copied {len(copied)} of the course's files to {folder}", file=sys.stderr)
     os.chdir(folder)
     os.environ["COURSE_HOME"] = str(folder)
-    # Both the kernel named python3 and a `python` in a cell must be this Python, whatever else the user has.
-    put_first("JUPYTER_PATH", Path(sys.prefix, "share", "jupyter"))
-    put_first("PATH", sysconfig.get_path("scripts"))
+    prefer_this_python()
     put_first("JUPYTER_CONFIG_PATH", PACKAGE / "install")  # its labconfig/ shows .env and drops the news pop-up
 
     from jupyterlab.labapp import LabApp

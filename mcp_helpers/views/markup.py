@@ -47,11 +47,11 @@ def muted(*children: object) -> Html:
 
 def timing(text: str) -> Html:
     """Marked, because it differs on each run: the lessons' stored outputs leave it out."""
-    return tag("span", " · ", text, class_="mcp-time", style=MUTED)
+    return tag("span", " · ", text, class_="mcp-time", style=f"{MUTED};white-space:nowrap")
 
 
 def box(colour: str, *children: object, role: str = "") -> Html:
-    style = f"border-left:3px solid rgb({colour});background-color:rgba({colour},0.08);padding:6px 10px;margin:6px 0"
+    style = f"border-left:3px solid rgb({colour});background-color:rgba({colour},0.08);padding:6px 10px;margin-top:6px"
     return tag("div", *children, style=style, role=role)
 
 

@@ -62,7 +62,7 @@ def call_view(call: Call, running: bool, detail: bool) -> Html:
             style=f"background-color:rgba({colour},0.22);padding:0 6px;border-radius:8px;font-size:0.85em",
         ),
         muted(f" {call.server} "),
-        tag("span", tag("b", call.name), " ", one_line(pretty(call.arguments, None), 90), style=m.CODE),
+        tag("span", tag("b", call.name), " ", one_line(pretty(call.arguments, None), 70), style=m.CODE),
         call.seconds is not None and m.timing(duration(call.seconds)),
         said and tag("span", "→ ", said, style=f"{m.MUTED};display:block;margin-left:1.2em"),
     ]
@@ -117,7 +117,13 @@ def iteration(run: Run, step: Iteration, detail: bool = True) -> Html:
 def foot(run: Run) -> Html:
     if run.status == "running":
         return Html()
-    line = tag("div", tag("b", outcome(run)), muted(" · ", totals(run)), m.timing(duration(run.seconds)), role="status")
+    line = tag(
+        "div",
+        tag("b", outcome(run)),
+        muted(" · ", totals(run)),
+        m.timing(duration(run.seconds)),
+        style="margin-top:6px",
+    )
     return m.join([run.error and m.problem(run.error), line, timeline(run)])
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import ipywidgets as w
+from IPython.core.getipython import get_ipython
 
 from ..redaction import redact
 from ..views import markup as m
@@ -19,8 +20,19 @@ def button(label: str, action: Callable[[], object], **options: Any) -> w.Button
     return made
 
 
+def acknowledge(change: Any) -> None:
+    """The page sends a box's next edit only once the kernel says "idle", which it leaves out while a cell awaits."""
+    kernel = getattr(get_ipython(), "kernel", None)
+    edit = kernel.get_parent("shell") if kernel else {}
+    if kernel and edit.get("content", {}).get("comm_id") == change.owner.model_id:
+        for state in ("idle", "busy"):
+            kernel.session.send(kernel.iopub_socket, "status", {"execution_state": state}, parent=edit)
+
+
 def field(kind: Any, label: str, **options: Any) -> Any:
-    return kind(description=label, layout={"width": "auto"}, style={"description_width": "7.5em"}, **options)
+    box = kind(description=label, layout={"width": "auto"}, style={"description_width": "8.5em"}, **options)
+    box.observe(acknowledge, "value")
+    return box
 
 
 def row(*children: w.Widget) -> w.HBox:
@@ -33,9 +45,9 @@ def section(title: str, *children: w.Widget) -> w.VBox:
 
     def toggle() -> None:
         opening = body.layout.display == "none"
-        body.layout.display, handle.icon = (None, "caret-down") if opening else ("none", "caret-right")
+        body.layout.display, handle.description = (None, f"▾ {title}") if opening else ("none", f"▸ {title}")
 
-    handle = button(title, toggle, icon="caret-right", style={"button_color": "transparent"})
+    handle = button(f"▸ {title}", toggle, style={"button_color": "transparent"})
     handle.layout.align_self = "flex-start"
     return w.VBox([handle, body])
 

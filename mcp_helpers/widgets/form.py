@@ -14,7 +14,9 @@ from .controls import field, html
 def choices(schema: dict[str, Any]) -> list[tuple[str, Any]]:
     if schema.get("type") == "boolean":
         return [("true", True), ("false", False)]
-    titled = [each for each in schema.get("oneOf", []) if "const" in each]
+    titled = [
+        each for each in schema.get("oneOf") or schema.get("anyOf") or [] if isinstance(each, dict) and "const" in each
+    ]
     return [(str(each.get("title", each["const"])), each["const"]) for each in titled] or [
         (str(value), value) for value in schema.get("enum", [])
     ]
@@ -32,6 +34,9 @@ class Form(w.VBox):
             if options := choices(rule):
                 default = next((value for _, value in options if value == rule.get("default")), None)
                 box = field(w.Dropdown, label, options=[("", None), *options], value=default)
+            elif isinstance(rule.get("items"), dict) and (options := choices(rule["items"])):
+                picked = [value for _, value in options if value in (rule.get("default") or [])]
+                box = field(w.SelectMultiple, label, options=options, value=picked, rows=min(len(options), 5))
             else:
                 kind = rule.get("type", "text or JSON")
                 hint = f"{kind}, as JSON" if kind in ("object", "array") else str(kind)
@@ -47,10 +52,10 @@ class Form(w.VBox):
         """An empty box is left out, so that the default holds."""
         values = {}
         for name, box in self.inputs.items():
-            if box.value not in (None, ""):
+            if box.value not in (None, "", ()):
                 try:
-                    typed = isinstance(box, w.Textarea)
-                    values[name] = field_value(box.value, self.rules[name]) if typed else box.value
+                    picked = list(box.value) if isinstance(box, w.SelectMultiple) else box.value
+                    values[name] = field_value(box.value, self.rules[name]) if isinstance(box, w.Textarea) else picked
                 except CourseError as error:
                     raise CourseError(f"{name}: {error}.") from None
             elif name in self.required and "default" not in self.rules[name]:

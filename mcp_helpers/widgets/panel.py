@@ -82,7 +82,7 @@ class AgentPanel(Panel):
         super().set_busy(busy)
         self.follow_button.disabled = self.save_button.disabled = busy or not self.runs
 
-    async def ask(self, after: Run | None) -> None:
+    async def ask(self, after: Run | None) -> m.Html:
         if not (query := hide_secrets(self.query).strip()):
             raise CourseError("Type a query first.")
 
@@ -93,7 +93,8 @@ class AgentPanel(Panel):
                 # The newest is on top, next to the buttons.
                 replace_children(self.views, RunView(event.run), *(self.views.children if after else ()))
 
-        await self.settings.changed_agent().run(query, after=after, on_event=show)
+        run = await self.settings.changed_agent().run(query, after=after, on_event=show)
+        return m.muted("Done. The answer is in the last iteration.") if run.ok else m.problem(run.error)
 
     def refresh(self) -> None:
         self.status.value = status(self.agent.servers)

@@ -51,7 +51,7 @@ class Settings(w.VBox):
         on = {name: self.switches[name].value if name in self.switches else name in wanted for name in table}
         self.listed, self.switches = table, {}
         for tool in sorted(table.values(), key=lambda tool: not on[tool.name])[:CHECKBOXES]:
-            switch = w.Checkbox(on[tool.name], description=f"{tool.name} ({tool.tokens:,})", indent=False)
+            switch = field(w.Checkbox, f"{tool.name} ({tool.tokens:,})", value=on[tool.name], indent=False)
             switch.layout.width = "21em"
             switch.observe(lambda _: self.show_cost(), "value")
             self.switches[tool.name] = switch

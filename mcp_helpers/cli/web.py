@@ -1,0 +1,90 @@
+"""`mcp-course web`: the agent panel as a web page. Voilà gives each visitor a kernel, and so a conversation."""
+
+import json
+import os
+import re
+import secrets
+import socket
+import tempfile
+import webbrowser
+from argparse import Namespace
+from pathlib import Path
+
+from ..agent import Agent
+from ..errors import CourseError
+from ..providers import chat_model
+from ..servers import Plan, Servers, connect
+from ..settings import home
+from .lab import prefer_this_python
+
+OPTIONS = "MCP_COURSE_WEB"  # carries the command line to each visitor's kernel
+CELLS = "# Ask the agent", "from mcp_helpers.cli.web import page\n\nawait page()"
+
+
+def plan_for(options: Namespace) -> Plan:
+    names = options.servers or ([] if options.config else ["rpa"])
+    return connect(*names, config=options.config, timeout=options.timeout)
+
+
+async def page() -> object:
+    """What a visitor sees."""
+    from ..views.markup import problem
+    from ..widgets import AgentPanel
+
+    options = Namespace(**json.loads(os.environ[OPTIONS]))
+    os.chdir(options.folder)
+    try:
+        return AgentPanel(Agent(chat_model(options.model, base_url=options.base_url), await plan_for(options)))
+    except CourseError as error:
+        return problem(str(error))
+
+
+def free_port(wanted: int) -> int:
+    try:
+        with socket.create_server(("127.0.0.1", wanted)) as probe:
+            return int(probe.getsockname()[1])
+    except (OSError, OverflowError) as error:
+        raise CourseError(f"Cannot listen on port {wanted}: {error}. Leave out --port to get a free one.") from None
+
+
+def web(options: Namespace) -> int:
+    import nbformat
+    from voila.app import Voila
+
+    Servers(plan_for(options))  # a wrong name or model is reported here, not to the first visitor
+    chat_model(options.model, base_url=options.base_url)
+    os.environ.update({OPTIONS: json.dumps(vars(options) | {"folder": str(Path.cwd())}), "COURSE_HOME": str(home())})
+    prefer_this_python()
+    port, token = free_port(options.port), secrets.token_hex(24)
+    url = f"http://127.0.0.1:{port}/?token={token}"
+
+    class Page(Voila):
+        def setup_template_dirs(self) -> None:
+            """Put first a copy of each template without its links to a CDN."""
+            super().setup_template_dirs()
+            for path in reversed(self.template_paths):
+                for template in [*Path(path).glob("*.html"), *Path(path).glob("*.j2")]:
+                    text = re.sub(r'<link [^>]*href="https://[^>]*>', "", template.read_text(encoding="utf-8"))
+                    (folder / template.name).write_text(text, encoding="utf-8")
+            self.template_paths.insert(0, str(folder))
+
+        def launch_browser(self) -> None:
+            print(f"The page is at {url}\nPress Ctrl-C to stop.", flush=True)
+            if not options.no_browser:
+                webbrowser.open(url)
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        cells = [nbformat.v4.new_markdown_cell(CELLS[0]), nbformat.v4.new_code_cell(CELLS[1])]
+        kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+        nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), folder / "agent.ipynb")
+        Page.launch_instance(
+            [
+                str(folder / "agent.ipynb"),
+                *("--Voila.ip=127.0.0.1", f"--port={port}", "--Voila.port_retries=0", f"--Voila.token={token}"),
+                *("--Voila.open_browser=True", "--Voila.log_level=ERROR"),
+                "--MappingKernelManager.cull_idle_timeout=600",  # of a visitor who has left
+            ],
+            tornado_settings={"allow_remote_access": False},  # refuse a foreign Host
+        )
+    return 0
