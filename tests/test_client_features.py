@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -116,5 +117,5 @@ async def test_a_tab_in_the_background_is_brought_forward_for_its_screenshot():
             await servers.call("new_page", {"url": "about:blank"})
         shot = await servers.call("take_screenshot", {"pageId": 2})
         assert shot.media[0].mime_type == "image/png"
-        look = {"pageId": 2, "function": "() => document.visibilityState"}
-        assert "visible" in (await servers.call("evaluate_script", look)).text
+        # Without this the stall comes only now and then, so the picture alone proves nothing.
+        assert re.search(r"^2: .*selected", (await servers.call("list_pages")).text, re.MULTILINE)
