@@ -184,7 +184,7 @@ PromptLab(Experiment(Agent(chat_model(), servers), [Variant("all"), Variant("non
 def test_the_chooser_writes_the_key_to_env_and_nowhere_else(lab):
     key, env = "made-up-key-0123456789", lab.folder / ".env"
     env.write_bytes("# 我的\r\nOTHER=1\r\n".encode())
-    state = "import ipywidgets, pathlib\npathlib.Path('state.txt').write_text(repr(ipywidgets.Widget.get_manager_state()), 'utf-8')"
+    state = "import ipywidgets as w\nwith open('state.txt', 'w') as f: f.write(ascii(w.Widget.get_manager_state()))"
     try:
         with lab.notebook(IMPORTS + "ModelChooser()", state) as page:
             page.get_by_label("Provider").select_option(label="DeepSeek")
