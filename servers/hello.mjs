@@ -4,7 +4,11 @@ import { createInterface } from "node:readline";
 const add = {
   name: "add",
   description: "Add two numbers.",
-  inputSchema: { type: "object", properties: { a: { type: "number" }, b: { type: "number" } }, required: ["a", "b"] },
+  inputSchema: {
+    type: "object",
+    properties: { a: { type: "number" }, b: { type: "number" } },
+    required: ["a", "b"],
+  },
   annotations: { readOnlyHint: true },
 };
 const said = (text, isError = false) => ({ content: [{ type: "text", text }], isError });
@@ -19,7 +23,8 @@ function answer(method, params) {
   if (method !== "tools/call") return { error: { code: -32601, message: "Method not found" } };
   if (params?.name !== "add") return { error: { code: -32602, message: "The only tool is add." } };
   const { a, b } = params.arguments ?? {};
-  return { result: [a, b].every(Number.isFinite) ? said(`${a + b}`) : said("a and b must be numbers.", true) };
+  if (![a, b].every(Number.isFinite)) return { result: said("Give two numbers.", true) };
+  return { result: said(String(a + b)) };
 }
 
 const send = (message) => console.log(JSON.stringify({ jsonrpc: "2.0", ...message }));
