@@ -3,6 +3,7 @@
 python run.py              open the course in JupyterLab
 python run.py test [ARGS]  run the tests and the lessons; ARGS go to pytest
 python run.py refresh [N]  run the lessons and store their outputs
+python run.py benchmark    measure the figures in docs/performance.md
 python run.py ARGS         run `mcp-course ARGS`, for example `python run.py doctor`
 """
 
@@ -28,6 +29,7 @@ BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = BIN / ("python.exe" if os.name == "nt" else "python")
 # The cells of a notebook share a kernel, so a file stays on one worker.
 PYTEST = ["-m", "pytest", "--nbval-lax", "--nbval-current-env", "-n", "logical", "--maxprocesses=4", "--dist=loadfile"]
+SCRIPTS = {"refresh": "tests/refresh.py", "benchmark": "tests/benchmarks/main.py"}
 
 
 def say(message: str) -> None:  # A SyntaxError here means Python 2. The course needs 3.11: try `python3 run.py`.
@@ -131,8 +133,8 @@ def main(arguments: list[str]) -> None:
         if arguments[:1] == ["test"]:
             os.chdir(ROOT)
             become(PYTHON, *PYTEST, *arguments[1:])
-        if arguments[:1] == ["refresh"]:
-            become(PYTHON, ROOT / "tests" / "refresh.py", *arguments[1:])
+        if arguments and arguments[0] in SCRIPTS:
+            become(PYTHON, ROOT / SCRIPTS[arguments[0]], *arguments[1:])
         become(BIN / ("mcp-course.exe" if os.name == "nt" else "mcp-course"), *(arguments or ["lab"]))
     except KeyboardInterrupt:
         say("\nSet-up was stopped. Run the same command again to go on.")
