@@ -153,7 +153,7 @@ def repeats(data: Any, texts: list[str]) -> bool:
             value = json.loads(value)
         return as_json(value, sort_keys=True)
 
-    said = {canonical(text) for text in texts if text}
+    said = {canonical(text) for text in texts}
     if isinstance(data, dict) and len(data) == 1 and canonical(data) not in said:
         [(key, inner)] = data.items()
         data = data if key != "result" and isinstance(inner, int | float) else inner  # a bare number needs its name

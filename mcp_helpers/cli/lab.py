@@ -11,7 +11,7 @@ from ..errors import CourseError
 from ..settings import PACKAGE, SOURCE, home, is_course
 
 PARTS = ["README.md", ".env.example", "docs", "notebooks", "servers"]
-LEFT_OUT = shutil.ignore_patterns(".*", "*.env", "__pycache__", "node_modules", "output", "workspace")
+LEFT_OUT = shutil.ignore_patterns(".*", "*.env", "my_*", "__pycache__", "node_modules", "output", "workspace")
 FIRST_LESSON = "notebooks/00_start_here.ipynb"
 # JupyterLab would otherwise ask the internet for each of these.
 QUIET = [

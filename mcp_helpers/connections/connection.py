@@ -107,7 +107,7 @@ class Connection:
             return earlier is not None
 
     async def _own(self, ready: asyncio.Future[None]) -> None:
-        """The SDK's contexts must be left by the task that entered them, so one task lives as long as the server."""
+        """One task opens the server and later tidies up after it, so that no cell's end or interrupt can skip that."""
         try:
             async with AsyncExitStack() as stack:
                 try:

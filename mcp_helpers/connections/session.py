@@ -183,7 +183,7 @@ class Session:
             self.notified(method, params)
         elif isinstance(error := message.get("error"), dict):
             text = " ".join(str(error[key]) for key in ("message", "data") if error.get(key))
-            self.fail(about, Failure(f"{text} (error {error.get('code')})", error.get("code", 0)))
+            self.fail(about, Failure(f"{text} (error {error.get('code')})", error.get("code") or -32603))
         elif error or not isinstance(message.get("result"), dict):
             self.fail(about, Failure(str(error or f"its reply is not an MCP result: {redact(str(message), 300)}")))
         elif self.awaits(about):

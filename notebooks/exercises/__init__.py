@@ -49,7 +49,7 @@ def find(number: str) -> Exercise:
 
 def complain(error: Exception) -> None:
     inner = cause(error)
-    print(NOT_YET, inner if isinstance(inner, Wrong) else f"your code raised {describe(inner)}")
+    print(NOT_YET, inner if isinstance(inner, Wrong | CourseError) else f"your code raised {describe(inner)}")
 
 
 async def finish(checking: Any) -> None:
