@@ -66,7 +66,8 @@ def refresh(path):
         tags = [tag for tag in cell.metadata.get("tags", []) if tag != COMPARED]
         if cell.cell_type == "code":
             outputs = steady(cell.outputs, paths)
-            if outputs and outputs == cell.outputs and "varies" not in tags and "image/" not in json.dumps(outputs):
+            pictures = re.search(r'"image/\w+":|data:image/', json.dumps(outputs))  # each browser draws them its way
+            if outputs and outputs == cell.outputs and "varies" not in tags and not pictures:
                 tags.append(COMPARED)
             cell.outputs = before if before and "varies" in tags else nbformat.from_dict(outputs)
         cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
