@@ -205,6 +205,10 @@ def make_server(places: Places, source: str, base_url: str) -> "FastMCP":
             return Response(picture(place), media_type="image/svg+xml")
         return Response("The practice map has no such place.", 404, media_type="text/plain")
 
+    @server.custom_route("/favicon.ico", methods=["GET"])
+    async def no_icon(request: Request) -> Response:
+        return Response(status_code=204)  # a 404 would reach the model as a console error of the first tab
+
     return server
 
 
