@@ -186,6 +186,7 @@ def build(provider: str, name: str, url: str, key: str, options: dict[str, Any])
     defaults: dict[str, Any] = {
         "http_client": http_client(openai.DefaultHttpxClient, url),
         "http_async_client": http_client(AnyLoopClient, url),
+        "http_socket_options": (),  # they would not apply to our clients, yet warn when a proxy is set
         "openai_proxy": None,  # OPENAI_PROXY is not meant for the others
         "use_responses_api": False,  # or some model names would switch it on, whatever the URL
         "stream_usage": True,

@@ -15,6 +15,7 @@ from .redaction import redact
 from .results import normalise
 
 LISTED_RESOURCES = 100
+JS_LIMIT = 2**53 - 1  # what JavaScript servers write for "any integer"
 RESERVED = ("search",)  # Qwen refuses it
 
 
@@ -70,6 +71,8 @@ def plain_schema(schema: Any) -> dict[str, Any]:
             elif not (
                 key in ("$schema", "properties")
                 or value is None
+                or (key == "additionalProperties" and value is False)
+                or (key in ("minimum", "maximum") and value in (JS_LIMIT, -JS_LIMIT))
                 or (key == "required" and not isinstance(value, list))
                 or (key == "$ref" and target(value) is None)
                 or (key == "title" and (node is root or str(value).lower() == name.lower().replace("_", " ")))

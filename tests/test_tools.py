@@ -113,3 +113,12 @@ async def test_the_tools_work_in_create_agent_with_any_argument_name_and_with_ap
     assert echo.text == str(arguments)
     assert "did not approve" in refused.text
     assert (failed.status, failed.text, answer.text) == ("error", "Error: no city", "Done")
+
+
+async def test_excluded_arguments_leave_the_schema_unless_they_are_required():
+    async with connect("browser") as servers:
+        assert "isolatedContext" not in servers.table["new_page"].schema["properties"]
+        listed = {tool["name"]: tool["inputSchema"] for tool in servers["browser"].tools}
+        assert "isolatedContext" in listed["new_page"]["properties"]
+        for name, schema in listed.items():
+            assert set(schema.get("required", [])) <= set(servers.table[name].schema["properties"])

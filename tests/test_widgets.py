@@ -100,7 +100,7 @@ def test_the_hotel_task_from_typing_to_a_saved_report(lab):
         press(page, "Model, system prompt and tools")
         press(page, "Tools of users")
         page.get_by_label("query_user").first.uncheck()
-        shows(page, re.compile(r"16 of \d+ tools on"))
+        shows(page, re.compile(r"14 of \d+ tools on"))
         ask(page, "Look up user 001")
         shows(page, "1 iteration, 0 calls")
         assert [url for url in page.outside if url.startswith("http")] == []

@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ..agent import Agent
+from ..agent import SYSTEM, Agent
 from ..background import Job
 from ..connections.chrome import shows_window
 from ..errors import CourseError
@@ -16,6 +16,9 @@ from ..providers import chat_model
 from ..record import Run
 from ..servers import connect, log
 from ..views.terminal import DIM, RED, YELLOW, say, show
+
+# What a real model needs to be told for the hotel task, on the course's own servers.
+HABITS = " Map searches are unsorted: measure before you rank. When you open photos, also write a Markdown table file."
 
 
 @contextmanager
@@ -40,7 +43,7 @@ def agent_for(options: Namespace, *names: str) -> Iterator[Agent]:
         say(f"Model: {model}", DIM)
         for server in servers:
             say(servers.status(server), YELLOW if server.error else DIM)
-        yield Agent(model, servers)
+        yield Agent(model, servers, SYSTEM if names or options.config else SYSTEM + HABITS)
     finally:
         Job(servers.close()).wait()
 
