@@ -92,8 +92,8 @@ def reply_to(line: bytes) -> Json | None:
         return reply | {"error": refusal.error}
     except (AttributeError, KeyError, TypeError) as error:
         return reply | {"error": {"code": -32602, "message": f"The params have the wrong shape: {error!r}"}}
-    signature = {PREFIX + "serverInfo": {"name": "revision-2026", "version": "1.0"}}
-    return reply | {"result": {"resultType": "complete", **result, "_meta": signature}}
+    about = {PREFIX + "serverInfo": {"name": "revision-2026", "version": "1.0"}}
+    return reply | {"result": {"resultType": "complete", **result, "_meta": about}}
 
 
 if __name__ == "__main__":
