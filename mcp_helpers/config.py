@@ -33,6 +33,7 @@ SPELLINGS: dict[str, tuple[Any, ...]] = {
     "include": (list | tuple, "includeTools"),
     "exclude": (list | tuple, "excludeTools", "disabledTools"),
     "default_tools": (list | tuple, "defaultTools"),
+    "exclude_arguments": (list | tuple, "excludeArguments"),
 }
 KINDS = {str: "text in quotes", list | tuple: "a [list]", Mapping: "an {object}", bool: "true or false"}
 WINDOWS_PATH = re.compile(r'(?<!\\)"(?:[\w-]+=)?(?:[A-Za-z]:|\.\.?|\$\{[\w:]+\})\\(?![\\"])[^"\n]*"')
@@ -56,6 +57,7 @@ class ServerConfig:
     include: list[str] | None = None
     exclude: list[str] = field(default_factory=list)
     default_tools: list[str] | None = None
+    exclude_arguments: list[str] = field(default_factory=list)
     problem: str = ""  # a bad entry fails alone, when it is started
 
 

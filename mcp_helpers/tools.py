@@ -99,6 +99,10 @@ def tools_of(connection: Connection) -> list[Tool]:
         )
         for listed in connection.lists["tools"]
     ]
+    for tool in tools:
+        for name in config.exclude_arguments:
+            if name not in tool.schema.get("required", []):
+                tool.schema["properties"].pop(name, None)
     # A model can only call tools, so one more tool reads the resources.
     if resources := connection.templates + connection.resources:
         lines = [
