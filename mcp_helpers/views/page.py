@@ -18,7 +18,8 @@ WIRE_MESSAGES = 50
 
 def head(run: Run) -> Html:
     note = practice_note(run.practice)
-    model = "" if "practice model" in run.practice else f"Model: {run.model}. "
+    name = run.model.partition(" ")[0]
+    model = "" if name == "practice" else f"Model: {name}. "
     query = m.box(m.GREY, tag("b", "Query"), m.lines(run.query), muted(model, note))
     return m.join([query, *(m.box(m.AMBER, m.lines(warning)) for warning in run.warnings)])
 
