@@ -3,13 +3,16 @@
 import re
 
 # In a tool's own error text, only these are sure signs.
-AMAP = {
+IN_RESULTS = {
     "INVALID_USER_KEY": "Amap does not know this key. Check AMAP_MAPS_API_KEY in .env.",
     "USERKEY_PLAT_NOMATCH": "Amap needs a key of the kind Web service (Web服务). Make one in its console.",
     "CUQPS_HAS_EXCEEDED": "Amap allows 3 calls a second. Wait a moment, then call again.",
     "DAILY_QUERY_OVER_LIMIT": "This Amap key has used its quota. Remove it from .env to use the practice map.",
+    "setDiscoverTargets.*Target closed": (
+        "The browser ended as it started. On Linux its sandbox is the usual cause: see docs/troubleshooting.md."
+    ),
 }
-FIXES = AMAP | {
+FIXES = IN_RESULTS | {
     "No module named|Cannot find (module|package)": "Install what it imports, where its command can find it.",
     "-32022": "It speaks only MCP 2026-07-28, which this client does not. Use an earlier release of it.",
     "HTTP 40[13]": "Check the key in its URL or headers. Signing in with OAuth is not supported.",

@@ -11,7 +11,7 @@ from pathlib import Path
 from ..background import spawn
 from ..config import ServerConfig
 from ..errors import CourseError, describe
-from ..fixes import AMAP, fix_for
+from ..fixes import IN_RESULTS, fix_for
 from ..redaction import redact
 from .process import launch
 from .questions import Answers
@@ -240,7 +240,7 @@ class Connection:
             raise CourseError(f"{self._explain('failed', error)}\n{self._restart_note()}".strip()) from None
         await self.settled()
         if method == "tools/call":
-            notes = [fix_for(str(result), AMAP) if result.get("isError") else "", self._restart_note()]
+            notes = [fix_for(str(result), IN_RESULTS) if result.get("isError") else "", self._restart_note()]
             if "content" in result or any(notes):
                 content = result["content"] if isinstance(result.get("content"), list) else [result.get("content")]
                 result["content"] = [*filter(None, content), *({"type": "text", "text": n} for n in notes if n)]
