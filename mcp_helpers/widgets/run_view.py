@@ -7,6 +7,8 @@ from ..views import markup as m
 from ..views import page
 from .controls import html
 
+LAZY = "content-visibility:auto;contain-intrinsic-size:auto 8em"  # the page lays out only what is on screen
+
 
 class RunView(w.VBox):
     """A finished iteration is never drawn again, since that would close whatever the reader has opened in it."""
@@ -28,7 +30,8 @@ class RunView(w.VBox):
         finished = steps[:-1] if run.status == "running" else steps
         self.head.value = m.frame(page.head(run))
         if finished:  # all in one widget: 300 widgets would take seconds
-            self.live.value = m.frame(*(page.iteration(run, step) for step in finished))
+            style = LAZY if len(finished) > 30 else ""
+            self.live.value = m.frame(*(m.tag("div", page.iteration(run, step), style=style) for step in finished))
             self.settled += len(finished)
             self.live = html()
             self.children = (*self.children[:-1], self.live, self.foot)
