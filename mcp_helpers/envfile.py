@@ -41,9 +41,12 @@ def write_settings(values: dict[str, str]) -> Path:
     try:
         # A draft that only its owner can read, then one rename: a full disk cannot cost the old keys.
         handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".env")
-        with os.fdopen(handle, "wb") as file:
-            file.write((mark + kept + added).encode())
-        Path(draft).replace(path)
+        try:
+            with os.fdopen(handle, "wb") as file:
+                file.write((mark + kept + added).encode())
+            Path(draft).replace(path)
+        finally:
+            Path(draft).unlink(missing_ok=True)  # it holds the keys
     except OSError as error:
         raise CourseError(f"Cannot write {path}: {error.strerror}. Check the folder's permissions.") from None
     return path

@@ -1,14 +1,15 @@
 """Run variants of an agent on the same queries, several times each, and check every run."""
 
+import asyncio
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from .agent import Agent
+from .agent import Agent, Event
 from .background import hop
 from .errors import CourseError, describe
 from .providers import chat_model
@@ -17,6 +18,19 @@ from .servers import Servers, no_such_tool
 from .settings import workspace
 
 MAX_RUNS = 500
+MAX_FILES, MAX_MEGABYTES = 10_000, 200  # of a workspace, which may be copied for every run
+
+
+def copy_workspace(copy: Path) -> None:
+    size = 0
+    for number, path in enumerate(workspace().rglob("*"), 1):
+        size += path.lstat().st_size
+        if number > MAX_FILES or size > MAX_MEGABYTES * 1e6:
+            raise CourseError(
+                f"Runs get a copy of {workspace()}, which holds over {MAX_FILES:,} files or {MAX_MEGABYTES} MB. "
+                "Move out what the experiment does not need."
+            )
+    shutil.copytree(workspace(), copy, symlinks=True, dirs_exist_ok=True)
 
 
 @dataclass
@@ -84,6 +98,7 @@ class Experiment:
     cases: list[Case]
     repeats: int = 3
     trials: list[Trial] = field(default_factory=list, init=False)
+    earlier: list[list[Trial]] = field(default_factory=list, init=False)  # the trials of each run() before the last
 
     @property
     def size(self) -> int:
@@ -115,33 +130,44 @@ class Experiment:
         return self
 
     async def _run_all(self, agents: list[tuple[Variant, Agent]]) -> None:
-        self.trials = []
+        trials: list[Trial] = []
         # The variants take turns, so that a provider's slow minute does not count against just one.
         queue = [(*pair, case) for _ in range(self.repeats) for case in self.cases for pair in agents]
         while queue:
             async with self.clean_servers() as servers:
                 while queue:
                     variant, agent, case = queue.pop(0)
-                    run = await replace(agent, servers=servers).run(case.query, on_event=lambda event: None)
-                    self.trials.append(Trial(variant, case, run, case.fault(run)))
+                    run = await replace(agent, servers=servers).run(case.query, on_event=self._keep)
+                    if not trials:
+                        self.earlier += [self.trials] if self.trials else []
+                        self.trials = trials
+                    trials.append(Trial(variant, case, run, case.fault(run)))
                     tools = [servers.table.get(call.name) for call in run.calls if call.server]
                     if not all(tool and tool.read_only for tool in tools):
                         break  # it may have left a tab or a file behind, so the next run gets new servers
+
+    def _keep(self, event: Event) -> None:
+        """A run that is stopped makes no trial, but it was paid for."""
+        if event.kind == "end":
+            self.agent.runs.append(event.run)
 
     async def fork(self, trial: Trial, number: int, edits: dict[int, str]) -> Trial:
         """Run a trial on from that iteration, with edited messages, on clean servers. It is not scored."""
         fork = trial.run.fork(number, edits)
         async with self.clean_servers() as servers:
             agent = replace(trial.variant.apply(self.agent), servers=servers)
-            run = await agent.resume(fork, on_event=lambda event: None)
+            run = await agent.resume(fork, on_event=self._keep)
         return Trial(trial.variant, trial.case, run, trial.case.fault(run))
 
     @asynccontextmanager
     async def clean_servers(self) -> AsyncIterator[Servers]:
         """The agent's servers started anew, with a hidden browser and a copy of the workspace."""
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            copy = shutil.copytree(workspace(), Path(folder).resolve() / "workspace", symlinks=True)
-            async with replace(self.agent.servers.plan, private=copy) as servers:
+            (copy := Path(folder).resolve() / "workspace").mkdir()
+            plan = replace(self.agent.servers.plan, private=copy)
+            if any(copy.parent.name in repr(astuple(server.config)) for server in Servers(plan)):  # one uses it
+                await asyncio.to_thread(copy_workspace, copy)
+            async with plan as servers:
                 yield servers
 
     def __repr__(self) -> str:

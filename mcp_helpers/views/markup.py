@@ -69,9 +69,9 @@ def code(value: Any, limit: int = SHOWN_CHARACTERS) -> Html:
     return tag("pre", text, style=f"{style};background-color:rgba({GREY},0.1)")
 
 
-def fold(title: object, *children: object) -> Html:
+def fold(title: object, *children: object, opened: bool = False) -> Html:
     body = tag("div", *children, style="margin-left:1.1em")
-    return tag("details", tag("summary", title, style="cursor:pointer;display:list-item"), body)
+    return tag("details", tag("summary", title, style="cursor:pointer;display:list-item"), body, open="open" * opened)
 
 
 def columns(*panes: tuple[str, Html]) -> Html:

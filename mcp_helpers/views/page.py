@@ -44,8 +44,8 @@ def result_panes(result: Result, given: str, raw: Any) -> Html:
 
 
 def progress(step: dict[str, Any]) -> str:
-    total = f" of {step['total']}" if "total" in step else ""
-    return one_line(f"Progress {step.get('progress')}{total}. {step.get('message', '')}")
+    total = f" of {step['total']}" if step.get("total") else ""
+    return one_line(f"Progress {step.get('progress')}{total}. {step.get('message') or ''}")
 
 
 def call_view(call: Call, running: bool, detail: bool) -> Html:
@@ -74,7 +74,8 @@ def call_view(call: Call, running: bool, detail: bool) -> Html:
     else:
         sent, given = (m.code(value, STATIC_CHARACTERS) for value in (call.arguments, call.given))
         body = [m.columns(("Arguments", sent), ("What the model is given", given))]
-    return m.join([fold(m.join(title), *body), *map(m.media, call.result.media)])
+    changing = running and call.seconds is None and bool(call.progress)  # each redrawing would close it
+    return m.join([fold(m.join(title), *body, opened=changing), *map(m.media, call.result.media)])
 
 
 def exchange(run: Run, step: Iteration) -> Html:
@@ -89,7 +90,16 @@ def exchange(run: Run, step: Iteration) -> Html:
     return fold(title, m.columns(request, ("The reply, with its streamed pieces joined", m.code(reply))))
 
 
+def colour_of(run: Run, step: Iteration) -> str:
+    return m.GREEN if step is run.iterations[-1] and run.ok else m.BLUE
+
+
 def iteration(run: Run, step: Iteration, detail: bool = True) -> Html:
+    return m.box(colour_of(run, step), *parts(run, step, detail))
+
+
+def parts(run: Run, step: Iteration, detail: bool = True) -> list[object]:
+    """An iteration's heading, reasoning, text, calls and exchange."""
     last = step is run.iterations[-1]
     running = last and run.status == "running"
     if step.calls:
@@ -98,21 +108,22 @@ def iteration(run: Run, step: Iteration, detail: bool = True) -> Html:
         doing = "waiting for the model…"
     else:
         doing = "the model answers" if step.finish_reason and not (last and run.error) else "no whole reply"
-    used = step.usage
-    tokens = used and f" · {used.get('prompt_tokens') or 0:,} tokens in, {used.get('completion_tokens') or 0:,} out"
-    return m.box(
-        m.GREEN if last and run.ok else m.BLUE,
+    used = [step.usage.get(name) or 0 for name in ("prompt_tokens", "completion_tokens")]
+    tokens = any(used) and " · {} tokens in, {} out".format(*(f"{n:,}" if isinstance(n, int) else n for n in used))
+    thinking = running and not (step.text or step.finish_reason)
+    return [
         tag(
             "div",
             tag("b", f"Iteration {step.number}"),
             muted(" · ", doing, tokens),
             step.seconds and m.timing(duration(step.seconds)),
         ),
-        step.reasoning and fold(muted("Reasoning: ", one_line(step.reasoning)), m.lines(step.reasoning)),
+        step.reasoning
+        and fold(muted("Reasoning: ", one_line(step.reasoning)), m.lines(step.reasoning), opened=thinking),
         m.markdown(step.text),
         *(call_view(call, running, detail) for call in step.calls),
         detail and step.finish_reason and exchange(run, step),
-    )
+    ]
 
 
 def foot(run: Run) -> Html:

@@ -23,7 +23,7 @@ class Panel(w.VBox):
         self.message = html()
         self.questions = Questions()
         self.stop_button = button("Stop", self.stop, disabled=True)
-        self.starters: list[w.Button] = []
+        self.starters: list[w.Widget] = []  # off while it works
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}: run this cell in JupyterLab to use the widget."
@@ -51,6 +51,7 @@ class Panel(w.VBox):
             self.say(m.muted("Working…"))
             self.set_busy(True)
             self.job = Job(self._work(work))
+            self.job.ended.add_done_callback(lambda _: self.set_busy(False))
 
     def stop(self) -> None:
         if self.job:
@@ -82,5 +83,3 @@ class Panel(w.VBox):
             self.say(m.muted("Stopped."))
         except Exception as error:
             self.say(m.problem(describe(error)))
-        finally:
-            self.set_busy(False)

@@ -1,5 +1,8 @@
 """Two of an experiment's runs next to each other, and a fork of the left one."""
 
+from collections.abc import Callable
+from functools import partial
+
 import ipywidgets as w
 
 from ..experiments import Experiment, Trial
@@ -13,13 +16,13 @@ from .controls import field, html, row, section
 class Compare(w.VBox):
     def __init__(self, panel: Panel, experiment: Experiment) -> None:
         self.experiment = experiment
-        self.forks: list[Trial] = []
-        self.trials: list[Trial] = []
+        self.trials: list[Trial] = []  # only ever added to, so that a choice keeps its meaning
+        self.labels: list[str] = []
         self.left, self.right = field(w.Dropdown, "Left run"), field(w.Dropdown, "Right run")
         self.number, self.index = field(w.Dropdown, "At iteration"), field(w.Dropdown, "Edit message")
         self.text = field(w.Textarea, "New text", rows=4)
         self.fork_button = panel.starter("Make 1 forked run", self.fork)
-        self.pair = html()
+        self.pair, self.listing = html(), False
         for box, action in [
             (self.left, self.list_iterations),
             (self.left, self.show),
@@ -27,29 +30,37 @@ class Compare(w.VBox):
             (self.number, self.list_messages),
             (self.index, self.show_message),
         ]:
-            box.observe(panel.guarded(action), "value")
+            box.observe(panel.guarded(partial(self.unless_listing, action)), "value")
         about = html(m.muted("Earlier calls are not repeated, so the fork starts without their tabs and files."))
         forking = section("Fork the left run", self.number, self.index, self.text, about, row(self.fork_button))
         super().__init__([section("Compare two runs", self.left, self.right, forking, self.pair)])
 
+    def unless_listing(self, action: Callable[[], None]) -> None:
+        """New options move a box's choice for a moment, which must not close a run or wipe an edit."""
+        if not self.listing:
+            action()
+
+    def add(self, trial: Trial, verdict: str) -> None:
+        self.trials.append(trial)
+        self.labels.append(f"{len(self.trials)}. {trial.variant.name}, {verdict}: {one_line(trial.run.query, 60)}")
+
     def list_runs(self) -> None:
-        trials = [*self.experiment.trials, *self.forks]
-        self.layout.display = None if trials else "none"
-        if list(map(id, trials)) == list(map(id, self.trials)):
-            return
-        self.trials = trials
-        labels = []
-        for place, trial in enumerate(trials):
-            verdict = "a fork" if place >= len(self.experiment.trials) else "passed" if trial.passed else "failed"
-            labels.append(f"{place + 1}. {trial.variant.name}, {verdict}: {one_line(trial.run.query, 60)}")
+        known = set(map(id, self.trials))
+        for number, trials in enumerate([*self.experiment.earlier, self.experiment.trials], 1):
+            for trial in trials:
+                if id(trial) not in known:
+                    self.add(trial, ("passed" if trial.passed else "failed") + f" in round {number}" * (number > 1))
+        self.layout.display = None if self.trials else "none"
         for first, box in enumerate((self.left, self.right)):
-            before = box.value
-            box.options = [(label, place) for place, label in enumerate(labels)]
-            place = first if before is None else before
-            box.value = place if place < len(trials) else None
+            if len(box.options) < len(self.labels):
+                before, self.listing = box.value, True
+                box.options = [(label, place) for place, label in enumerate(self.labels)]
+                box.value, self.listing = before, False
+            if box.value is None and first < len(self.trials):
+                box.value = first
 
     def chosen(self, box: w.Dropdown) -> Trial | None:
-        return self.trials[box.value] if box.value is not None and box.value < len(self.trials) else None
+        return self.trials[box.value] if box.value is not None else None
 
     def show(self) -> None:
         trials = filter(None, map(self.chosen, (self.left, self.right)))
@@ -79,7 +90,7 @@ class Compare(w.VBox):
 
     async def fork(self) -> str:
         trial = self.trials[self.left.value]
-        self.forks.append(await self.experiment.fork(trial, self.number.value, {self.index.value: self.text.value}))
+        self.add(await self.experiment.fork(trial, self.number.value, {self.index.value: self.text.value}), "a fork")
         self.list_runs()
         self.right.value = len(self.trials) - 1
         return "The fork is on the right."

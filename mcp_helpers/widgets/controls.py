@@ -6,7 +6,8 @@ from typing import Any
 import ipywidgets as w
 from IPython.core.getipython import get_ipython
 
-from ..redaction import redact
+from ..errors import CourseError
+from ..redaction import HIDDEN, redact
 from ..views import markup as m
 
 
@@ -32,6 +33,9 @@ def acknowledge(change: Any) -> None:
 def field(kind: Any, label: str, **options: Any) -> Any:
     box = kind(description=label, layout={"width": "auto"}, style={"description_width": "8.5em"}, **options)
     box.observe(acknowledge, "value")
+    if kind in (w.Text, w.Textarea):
+        box.observe(lambda _: hide_secrets(box), "value")
+        hide_secrets(box)
     return box
 
 
@@ -67,7 +71,15 @@ def replace_children(box: w.Box, *children: w.Widget) -> None:
             discard(widget)
 
 
-def hide_secrets(text: w.Widget) -> str:
-    """The text of a box, with any known key taken out of the box too."""
-    text.value = redact(text.value)
-    return str(text.value)
+def hide_secrets(box: w.Widget) -> None:
+    """A box's value can be saved with the notebook, so a known key moves out of it."""
+    if (shown := redact(box.value)) != box.value:
+        box.hidden, box.value = {shown: box.value}, shown
+
+
+def typed(box: w.Widget) -> str:
+    """What was typed in a box, keys and all."""
+    text = str(getattr(box, "hidden", {}).get(box.value, box.value))
+    if HIDDEN in text and hasattr(box, "hidden"):
+        raise CourseError(f"{box.description} was edited after its secret was hidden. Paste the whole of it again.")
+    return text

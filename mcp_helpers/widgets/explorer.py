@@ -15,7 +15,7 @@ from ..views import page
 from ..views.words import practice_note
 from .base import Panel
 from .controls import field, html, replace_children, row
-from .form import Form
+from .form import Form, listed
 
 SLOT = re.compile(r"\{([+#]?)(\w+)\*?\}")  # of a resource template
 
@@ -36,7 +36,7 @@ def offerings(servers: Servers, server: Connection) -> dict[str, dict[str, Any]]
         slots = [name for _, name in SLOT.findall(uri)]
         items.append(resource | {"kind": "resource", "name": uri, "schema": text_fields(slots, slots)})
     for prompt in server.prompts:
-        wanted = prompt.get("arguments") or []
+        wanted = [each for each in listed(prompt, "arguments") if isinstance(each, dict) and "name" in each]
         schema = text_fields(
             [each["name"] for each in wanted], [each["name"] for each in wanted if each.get("required")]
         )
@@ -53,6 +53,7 @@ class ToolExplorer(Panel):
         self.item = field(w.Dropdown, "Offers")
         self.about, self.result, self.traffic, self.forms = html(), html(), html(), w.VBox()
         self.call_button = self.starter("Call", self.call, button_style="primary")
+        self.starters += [self.server, self.item]  # or a result could appear under another tool
         self.server.observe(self.guarded(self.list_items), "value")
         self.item.observe(self.guarded(self.show_item), "value")
         buttons = row(self.call_button, self.stop_button)
@@ -60,7 +61,7 @@ class ToolExplorer(Panel):
             *(self.server, self.item, self.about, self.forms, buttons),
             *(self.message, self.questions.box, self.result, self.traffic),
         ]
-        self.list_items()
+        self.guarded(self.list_items)()
 
     def list_items(self) -> None:
         server = self.servers[self.server.value]

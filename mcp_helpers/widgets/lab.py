@@ -1,5 +1,7 @@
 """The prompt lab: edit an experiment, run it, and look into its runs."""
 
+from copy import copy
+
 import ipywidgets as w
 
 from ..errors import CourseError
@@ -17,7 +19,7 @@ class PromptLab(Panel):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__()
         self.experiment = experiment
-        self.plan, self.scores = html(), html()
+        self.plan, self.scores, self.earlier = html(), html(), html()
         self.repeats = field(w.BoundedIntText, "Repeats", value=experiment.repeats, min=1, max=100)
         self.repeats.layout.width = "13em"
         self.repeats.observe(self.guarded(self.show_plan), "value")
@@ -42,7 +44,7 @@ class PromptLab(Panel):
             section("New query", self.query, self.calls, self.says, row(add_case)),
             section("Remove a variant or query", self.listed, row(remove)),
             row(self.run_button, self.stop_button, self.repeats),
-            *(self.message, self.questions.box, self.scores, self.compare),
+            *(self.message, self.questions.box, self.scores, self.earlier, self.compare),
         ]
         self.guarded(self.show_plan)()
         self.refresh()
@@ -89,4 +91,9 @@ class PromptLab(Panel):
 
     def refresh(self) -> None:
         self.scores.value = scores(self.experiment) if self.experiment.trials else ""
+        folds, past = [], copy(self.experiment)
+        for number, trials in enumerate(past.earlier, 1):
+            past.trials = trials
+            folds.append(m.fold(f"Round {number}: {count(len(trials), 'run')}", scores(past)))
+        self.earlier.value = m.frame(*folds)
         self.compare.list_runs()

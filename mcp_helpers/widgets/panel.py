@@ -12,7 +12,7 @@ from ..servers import Servers
 from ..views import markup as m
 from ..views.words import one_line
 from .base import Panel
-from .controls import button, field, hide_secrets, html, replace_children, row, section
+from .controls import button, field, html, replace_children, row, section
 from .run_view import RunView
 from .settings import Settings
 
@@ -61,9 +61,12 @@ class AgentPanel(Panel):
         self.examples.observe(lambda change: setattr(self.query, "value", change.new or self.query.value), "value")
         self.settings = Settings(agent, list(models))
         self.run_button = self.starter("Run", lambda: self.ask(None), button_style="primary")
-        self.follow_button = self.starter("Follow up", lambda: self.ask(self.runs[-1]))
+        self.follow_button = self.starter("Follow up", lambda: self.ask(self.views.children[0].run))
         self.follow_button.tooltip = "Ask this as the next question of the conversation below"
         self.save_button = button("Save", self.guarded(self.save))
+        self.history = field(w.Dropdown, "Earlier runs")
+        self.history.observe(self.guarded(self.reopen), "value")
+        self.starters.append(self.history)
         self.status, self.views = html(), w.VBox()
         self.children = [
             self.status,
@@ -71,6 +74,7 @@ class AgentPanel(Panel):
             *([self.examples] if examples else []),
             section("Model, system prompt and tools", self.settings),
             row(self.run_button, self.follow_button, self.stop_button, self.save_button),
+            self.history,
             self.message,
             self.questions.box,
             self.views,
@@ -80,16 +84,26 @@ class AgentPanel(Panel):
 
     def set_busy(self, busy: bool) -> None:
         super().set_busy(busy)
-        self.follow_button.disabled = self.save_button.disabled = busy or not self.runs
+        self.follow_button.disabled = self.save_button.disabled = busy or not self.views.children
+        self.history.layout.display = None if len(self.runs) > 1 else "none"
+
+    def reopen(self) -> None:
+        if self.history.value is not None:
+            replace_children(self.views, RunView(self.runs[self.history.value]))
+            self.say()
 
     async def ask(self, after: Run | None) -> m.Html:
-        if not (query := hide_secrets(self.query).strip()):
+        if not (query := self.query.value.strip()):
             raise CourseError("Type a query first.")
+        if all(server.closed for server in self.agent.servers):  # every call would fail, at the model's price
+            raise CourseError("These servers are closed. Run the cell with connect(...) again, and then this one.")
 
         def show(event: Event) -> None:
             if not self.runs or self.runs[-1] is not event.run:
                 self.runs.append(event.run)
                 self.agent.runs.append(event.run)
+                earlier = [(f"{place + 1}. {one_line(run.query)}", place) for place, run in enumerate(self.runs)]
+                self.history.options, self.history.value = [("Pick one…", None), *earlier], None
                 # The newest is on top, next to the buttons.
                 replace_children(self.views, RunView(event.run), *(self.views.children if after else ()))
 
@@ -98,6 +112,7 @@ class AgentPanel(Panel):
 
     def refresh(self) -> None:
         self.status.value = status(self.agent.servers)
+        self.settings.list_tools()
         for view in self.views.children[:1]:
             view.refresh()
 

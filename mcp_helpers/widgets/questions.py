@@ -1,6 +1,7 @@
 """Approval and elicitation as buttons and forms."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -9,15 +10,19 @@ import ipywidgets as w
 
 from ..errors import CourseError
 from ..people import Person, printable
+from ..redaction import redact
 from ..views import markup as m
 from ..views.words import pretty
-from .controls import button, html, replace_children, row
+from .controls import button, discard, html, row
 from .form import Form
+
+DOUBLE_CLICK = 0.5  # seconds
 
 
 class Questions(Person):
     def __init__(self) -> None:
         self.box = w.VBox()
+        self.turn, self.answered = asyncio.Lock(), 0.0
 
     async def choose(self, content: list[w.Widget], options: dict[str, Callable[[], Any]]) -> Any:
         """Show `content` above buttons, and return the value of the one that is pressed."""
@@ -34,15 +39,20 @@ class Questions(Person):
         buttons = [button(label, partial(press, label)) for label in options]
         layout = {"border": f"2px solid rgb({m.AMBER})", "padding": "6px", "margin": "4px 2px"}
         card = w.VBox([*content, complaint, row(*buttons)], layout=layout)
-        self.box.children += (card,)
         try:
-            return await choice
+            async with self.turn:  # one at a time, with a pause: a double click must not approve the next one too
+                await asyncio.sleep(self.answered + DOUBLE_CLICK - time.monotonic())
+                self.box.children = (card,)
+                try:
+                    return await choice
+                finally:
+                    self.box.children, self.answered = (), time.monotonic()
         finally:
-            replace_children(self.box, *(other for other in self.box.children if other is not card))
+            discard(card)
 
     async def approve(self, server: str, tool: str, arguments: dict[str, Any]) -> bool:
         question = m.tag("div", "Run ", m.tag("b", tool), f" on {server}?", role="alert")
-        whole = printable(pretty(arguments))  # never cut: the harm could be at the end
+        whole = printable(redact(pretty(arguments)))  # never cut: the harm could be at the end
         return await self.choose(
             [html(question, m.code(whole, len(whole)))], {"Approve": lambda: True, "Deny": lambda: False}
         )

@@ -1,25 +1,26 @@
 """The parts of an agent that a person can change: its model, system prompt and tools."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import ipywidgets as w
 
-from ..agent import Agent
+from ..agent import MAX_TOOLS, Agent
 from ..models import label
 from ..providers import PROVIDERS, chat_model
 from ..settings import setting
 from ..tools import Tool
 from ..views import markup as m
 from ..views.words import count
-from .controls import field, html, replace_children, section
+from .controls import button, field, html, replace_children, row, section
 
 CHECKBOXES = 200  # more would take seconds to draw, and no provider takes that many
 
 
 def model_choices(agent: Agent, more: list[Any]) -> list[tuple[str, Any]]:
     """The agent's own model, then each that needs nothing more to be set up."""
-    ready = [name for name, row in PROVIDERS.items() if row.model and (not row.key or setting(row.key))]
+    ready = [name for name, each in PROVIDERS.items() if each.model and (not each.key or setting(each.key))]
     choices = {label(agent.model): agent.model}
     for model in [*more, setting("COURSE_MODEL"), *(f"{name}:{PROVIDERS[name].model}" for name in ready)]:
         if model and not (model == "practice:practice" and agent.model.model_name == "practice"):
@@ -28,7 +29,19 @@ def model_choices(agent: Agent, more: list[Any]) -> list[tuple[str, Any]]:
 
 
 def offered(agent: Agent) -> set[str]:
-    return {tool["function"]["name"] for tool in agent.offer()}
+    """Unlike `agent.offer()`, this allows too many: here is where they get switched off."""
+    if agent.tools is None:
+        return {tool.name for tool in agent.servers.offered}
+    return {name for name, tool in agent.servers.table.items() if name in agent.tools or tool.server in agent.tools}
+
+
+def group(server: str, switches: list[w.Checkbox]) -> w.VBox:
+    def switch_all(on: bool) -> None:
+        for switch in switches:
+            switch.value = on
+
+    buttons = row(button("All", partial(switch_all, True)), button("None", partial(switch_all, False)))
+    return section(f"Tools of {server}", buttons, row(*switches))
 
 
 class Settings(w.VBox):
@@ -56,7 +69,7 @@ class Settings(w.VBox):
             switch.observe(lambda _: self.show_cost(), "value")
             self.switches[tool.name] = switch
         groups = [
-            section(f"Tools of {server.name}", w.Box(mine, layout={"flex_flow": "row wrap"}))
+            group(server.name, mine)
             for server in agent.servers
             if (mine := [switch for name, switch in self.switches.items() if table[name].server == server.name])
         ]
@@ -71,7 +84,9 @@ class Settings(w.VBox):
         text = (
             f"{len(self.chosen())} of {count(len(self.listed), 'tool')} on: about {tokens:,} tokens in every request."
         )
-        self.cost.value = m.frame(m.muted(text, " Each tool's share is in brackets."))
+        over = len(self.chosen()) > MAX_TOOLS and m.problem(f"Providers take at most {MAX_TOOLS}. Switch some off.")
+        rest = len(self.listed) > CHECKBOXES and f" Only {CHECKBOXES} are listed; name others in Agent(tools=[...])."
+        self.cost.value = m.frame(m.muted(text, " Each tool's share is in brackets.", rest), over)
 
     def changed_agent(self) -> Agent:
         self.list_tools()
