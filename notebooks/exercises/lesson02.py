@@ -1,5 +1,6 @@
 """Lesson 2: the SDK, and a server of your own."""
 
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -40,6 +41,11 @@ QUOTES = '''
 '''
 
 
+def states(price: int, text: str) -> bool:
+    """Whether the text holds this number, as 1260, 1260.0 or 1,260 yuan do and 12600 does not."""
+    return price in map(float, re.findall(r"\d+(?:\.\d+)?", re.sub(r",(?=\d{3}\b)", "", text)))
+
+
 @exercise(
     "2.1",
     hint="""
@@ -70,7 +76,7 @@ async def check_quotes(script: str) -> None:
         ]
         for arguments, price in stays:
             result = await servers.call("quote", arguments)
-            right = not result.is_error and str(price) in result.text
+            right = not result.is_error and states(price, result.text)
             expect(right, f"for {arguments}, expected {price} but got {result.text!r}.")
         for nights in (0, -2):
             result = await servers.call("quote", {"hotel": "garden", "nights": nights})
@@ -86,7 +92,7 @@ async def check_quotes(script: str) -> None:
                 text = (await servers.read(uri)).text
             except (CourseError, McpError) as error:
                 raise Wrong(f"reading {uri} failed: {error}") from None
-            expect(str(price) in text, f"{uri} should give {price}, but gave {text!r}.")
+            expect(states(price, text), f"{uri} should give {price}, but gave {text!r}.")
 
 
 def offering(names: dict[str, list[str]], unwanted: list[str]) -> Server:
@@ -159,5 +165,5 @@ async def check_inventory(inventory: Callable[[ClientSession], Awaitable[Any]]) 
                 got = error
         case = f"a server offered {' and '.join(names)}"
         expect(not unwanted, f"{case}, but your code asked it for {' and '.join(unwanted)}.")
-        wanted = {"tools": [], "resources": [], "prompts": []} | names
+        wanted: dict[str, list[str]] = {"tools": [], "resources": [], "prompts": []} | names
         expect(got == wanted, f"{case}. Expected {wanted}, but got {got!r}.")

@@ -97,6 +97,7 @@ def check_mend(mend):
 )
 def check_is_stuck(is_stuck):
     one, two, three = round_of("a"), round_of("b"), round_of("c")
+    wider = [AIMessage("", tool_calls=asks("c").tool_calls + asks("d", a=9).tool_calls), result("c"), result("d")]
     cases = [
         ("the same call three times, each with its own id", True, one + two + three),
         ("another call, then the same one three times", True, round_of("z", a=9) + one + two + three),
@@ -106,6 +107,7 @@ def check_is_stuck(is_stuck):
         ("three equal calls in one reply", False, round_of("a", "b", "c")),
         ("one tool with changing arguments", False, one + round_of("b", a=3) + round_of("c", a=5)),
         ("two tools with the same arguments", False, one + round_of("b", name="multiply") + three),
+        ("two equal calls, then that call and another in one reply", False, [*one, *two, *wider]),
         ("three equal calls, then a new one", False, one + two + three + round_of("d", a=9)),
         ("three equal calls, then an answer", False, [*one, *two, *three, AIMessage("3")]),
         ("two equal calls, a new query, and that call again", False, [*one, *two, HumanMessage("Again"), *three]),
