@@ -46,6 +46,8 @@ def invented_number(grounded):
         (found, "It is 45 m away.", False, "the result says 450, not 45"),
         (found, "Its rating is 8.3.", False, "8 and 3 are known, but 8.3 is not"),
         (found, "距离450米。", True, "450 is in the first result"),
+        (found, "价格299元。", False, "299 is in no result"),
+        (found, "The distance in metres is 450.", True, "that full stop ends the sentence, and is no part of 450"),
         ([], "I found nothing.", True, "it has no number"),
         ([], "It is 450 m away.", False, "that run made no call"),
     ]:

@@ -1,3 +1,4 @@
+import asyncio
 import inspect
 import sys
 import tempfile
@@ -39,7 +40,7 @@ async def own_recipe(task):
         async with connect(config={"rpa": {"type": "sse", "command": sys.executable, "args": args}}) as servers:
             for guest, hotel, nights in [("Sample User", "Grey Tile Hotel", 3), ("示例用户", "示例酒店", 12)]:
                 result = await servers.call(task.__name__, {"guest": guest, "hotel": hotel, "nights": nights})
-                expect(not result.is_error, result.text)
+                expect(not result.is_error, result.text.partition("\n[image:")[0])  # a check shows no pictures
                 for line in ("Practice booking", f"Guest: {guest}", f"Hotel: {hotel}", f"Nights: {nights}"):
                     expect(line in result.text, f'the confirmation should say "{line}". You returned {result.text!r}.')
 
@@ -76,8 +77,13 @@ async def own_recipe(task):
 async def no_sign(when_still):
     async def watch(*texts):
         readings = [*texts, *[texts[-1]] * 5]
+        paused = asyncio.Event()
+        paused.set()
 
         async def read():
+            expect(paused.is_set(), "await asyncio.sleep(pause) between readings, or any page will look still.")
+            paused.clear()
+            asyncio.get_running_loop().call_soon(paused.set)  # runs only once the caller really waits
             expect(readings, f"you kept reading long after {texts[-1]!r} had stopped changing.")
             return readings.pop(0)
 

@@ -107,5 +107,8 @@ def which_opening(opening):
         (unsupported("2099-01-01", "2025-11-25"), "handshake"),
         ({"supportedVersions": ["2025-11-25"]}, "handshake"),
     ]:
-        got = opening(reply)
+        try:
+            got = opening(reply)
+        except (AttributeError, LookupError, TypeError) as error:
+            expect(False, f"for {reply} your code raised {type(error).__name__}: {error}")
         expect(got == wanted, f"for {reply} you return {got!r}, and it should be {wanted!r}.")
