@@ -3,8 +3,10 @@
 import json
 import re
 import subprocess
+import time
 
 import httpx
+import psutil
 import pytest
 from playwright.sync_api import expect
 from support.pages import command, jupyterlab
@@ -226,3 +228,9 @@ def test_the_web_page_needs_its_token_and_gives_each_visitor_a_conversation(lab)
         expect(second.get_by_role("button", name="Follow up")).to_be_disabled()
         assert second.get_by_text("Iteration").count() == 0
         assert [each for each in seen if each.startswith("http") and "//127.0.0.1" not in each] == []
+        kernels = psutil.Process(web.pid).children()
+        second.goto("about:blank")  # a visitor who leaves takes their kernel along
+        deadline = time.monotonic() + 30
+        while all(kernel.is_running() for kernel in kernels):
+            assert time.monotonic() < deadline
+            time.sleep(0.1)

@@ -9,6 +9,7 @@ import tempfile
 import webbrowser
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from ..agent import Agent
 from ..errors import CourseError
@@ -39,16 +40,23 @@ async def page() -> object:
         return problem(str(error))
 
 
+def set_cookie(request: Any, **_: object) -> None:
+    """A page that closes asks for its kernel and servers to end. Without this cookie, Voilà refuses."""
+    request.xsrf_token  # noqa: B018 - reading it sets it
+
+
 def free_port(wanted: int) -> int:
     try:
         with socket.create_server(("127.0.0.1", wanted)) as probe:
             return int(probe.getsockname()[1])
     except (OSError, OverflowError) as error:
-        raise CourseError(f"Cannot listen on port {wanted}: {error}. Leave out --port to get a free one.") from None
+        why = str(error).rstrip(".")
+        raise CourseError(f"Cannot listen on port {wanted}: {why}. Leave out --port to get a free one.") from None
 
 
 def web(options: Namespace) -> int:
     import nbformat
+    from traitlets.config import Config
     from voila.app import Voila
 
     Servers(plan_for(options))  # a wrong name or model is reported here, not to the first visitor
@@ -83,8 +91,9 @@ def web(options: Namespace) -> int:
                 str(folder / "agent.ipynb"),
                 *("--Voila.ip=127.0.0.1", f"--port={port}", "--Voila.port_retries=0", f"--Voila.token={token}"),
                 *("--Voila.open_browser=True", "--Voila.log_level=ERROR"),
-                "--MappingKernelManager.cull_idle_timeout=600",  # of a visitor who has left
+                "--MappingKernelManager.cull_idle_timeout=600",  # of a page that could not say goodbye
             ],
+            config=Config(VoilaConfiguration=Config(prelaunch_hook=set_cookie)),
             tornado_settings={"allow_remote_access": False},  # refuse a foreign Host
         )
     return 0
