@@ -1,6 +1,7 @@
 """Exercises of lesson 05."""
 
 import asyncio
+import inspect
 
 from mcp import types
 
@@ -95,6 +96,10 @@ async def check_follow_links(follow_links):
         given = await asyncio.wait_for(follow_links(types.CallToolResult(content=parts), read), 5)
         expect(all(isinstance(uri, str) for uri in asked), "read takes a string, and part.uri is a URL object.")
         expect(isinstance(given, list) and len(given) == len(parts), f"return one string for each part, not {given!r}.")
+        unawaited = [said for said in given if inspect.iscoroutine(said)]
+        for coroutine in unawaited:
+            coroutine.close()  # or Python adds a warning about it
+        expect(not unawaited, "your list holds a coroutine, not a string. An `await` is missing.")
         for part, said in zip(parts, given, strict=True):
             if part.type == "text":
                 expect(said == part.text, f"the text part {part.text!r} became {said!r}.")

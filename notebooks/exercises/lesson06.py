@@ -9,6 +9,7 @@ STREAMS = {
     "\\r\\n line ends": ('data: {"id": 5}\r\n\r\ndata: {"id": 6}\r\n\r\n', [{"id": 5}, {"id": 6}]),
     "events with no data": (': ping\n\nid: 7\ndata:\n\ndata: {"id": 8}\n\n', [{"id": 8}]),
     "a last event that was cut off": ('data: {"id": 9}\n\ndata: {"id": 10,\n', [{"id": 9}]),
+    "no blank line after its last event": ('data: {"id": 11}\n\ndata: {"id": 12}\n', [{"id": 11}]),
     "nothing in it": ("", []),
 }
 
