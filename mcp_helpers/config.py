@@ -63,7 +63,7 @@ class ServerConfig:
 
 def parse(text: str, origin: object) -> Any:
     text = re.sub(r"(?m)^```\w*", "", text)  # copied with a README's fence
-    if text.lstrip().startswith('"'):  # or without the braces around the entries
+    if text.lstrip()[:1] in ('"', ""):  # or without the braces around the entries
         text = "{" + text + "\n}"
     # In "C:\new\tools", JSON would read a line break and a tab, and in "bin\server" json5 would drop the backslash.
     text = WINDOWS_PATH.sub(lambda path: re.sub(r"\\\\?(?!u[\da-f]{4})", r"\\\\", path[0]), text)

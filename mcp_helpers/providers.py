@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import unicodedata
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -43,7 +44,7 @@ def practice_url() -> str:
 
 
 def split(spec: str) -> tuple[str, str]:
-    provider, _, name = spec.replace("：", ":").partition(":")
+    provider, _, name = unicodedata.normalize("NFKC", spec).partition(":")  # it may be typed in full width
     return provider.strip().lower(), name.strip()
 
 

@@ -69,6 +69,8 @@ def refresh(path):
             pictures = re.search(r'"image/\w+":|data:image/', json.dumps(outputs))  # each browser draws them its way
             if outputs and outputs == cell.outputs and "varies" not in tags and not pictures:
                 tags.append(COMPARED)
+            if before and "varies" in tags and before != outputs:
+                print(f"  Cell {cell.execution_count} keeps its stored output. If that is out of date, clear it.")
             cell.outputs = before if before and "varies" in tags else nbformat.from_dict(outputs)
         cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
     notebook.metadata = nbformat.from_dict({"kernelspec": KERNEL, "language_info": {"name": "python"}})

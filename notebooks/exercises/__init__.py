@@ -52,19 +52,28 @@ def complain(error: Exception) -> None:
     print(NOT_YET, inner if isinstance(inner, Wrong | CourseError) else f"your code raised {describe(inner)}")
 
 
-async def finish(checking: Any) -> None:
-    try:
-        await checking
-        print(SOLVED)
-    except Exception as error:
-        complain(error)
+@dataclass
+class Later:
+    """A check that runs when it is awaited."""
+
+    checking: Callable[[], Any]
+
+    def __repr__(self) -> str:
+        return "This check needs await in front of it."
+
+    def __await__(self) -> Any:
+        try:
+            yield from self.checking().__await__()
+            print(SOLVED)
+        except Exception as error:
+            complain(error)
 
 
 def check(number: str, *answers: Any) -> Any:
     """Say what is still wrong. It never raises, so Run All goes on. A check that talks to a server needs `await`."""
     checker = find(number).checker
     if inspect.iscoroutinefunction(checker):
-        return finish(checker(*answers))
+        return Later(lambda: checker(*answers))
     try:
         checker(*answers)
         print(SOLVED)
