@@ -1,7 +1,7 @@
-"""Run lessons on the practice model and store their outputs: `python run.py refresh [NUMBER ...]`.
+"""Run lessons on the practice model and store their outputs: `python run.py refresh [--fresh] [NUMBER ...]`.
 
 nbval compares each cell whose output is the same on every run. Tag a cell `varies` if its output holds something
-that no rule here can steady, such as a time: it then keeps its stored output until you clear that.
+that no rule here can steady, such as a time: it then keeps its stored output unless you pass --fresh.
 """
 
 import json
@@ -53,9 +53,9 @@ def steady(value, paths):
     return value
 
 
-def refresh(path):
+def refresh(path, fresh):
     notebook = nbformat.read(path, 4)
-    stored = [cell.get("outputs") for cell in notebook.cells]
+    stored = [None if fresh else cell.get("outputs") for cell in notebook.cells]
     with tempfile.TemporaryDirectory() as name:
         isolate(folder := Path(name).resolve())
         started = time.perf_counter()
@@ -70,7 +70,7 @@ def refresh(path):
             if outputs and outputs == cell.outputs and "varies" not in tags and not pictures:
                 tags.append(COMPARED)
             if before and "varies" in tags and before != outputs:
-                print(f"  Cell {cell.execution_count} keeps its stored output. If that is out of date, clear it.")
+                print(f"  Cell {cell.execution_count} keeps its stored output. If that is out of date, pass --fresh.")
             cell.outputs = before if before and "varies" in tags else nbformat.from_dict(outputs)
         cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
     notebook.metadata = nbformat.from_dict({"kernelspec": KERNEL, "language_info": {"name": "python"}})
@@ -79,6 +79,7 @@ def refresh(path):
 
 
 if __name__ == "__main__":
+    numbers = tuple(number.zfill(2) for number in sys.argv[1:] if number != "--fresh")
     for lesson in lessons():
-        if lesson.name.startswith(tuple(number.zfill(2) for number in sys.argv[1:]) or ""):
-            refresh(lesson)
+        if lesson.name.startswith(numbers or ""):
+            refresh(lesson, "--fresh" in sys.argv)
