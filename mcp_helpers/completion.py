@@ -47,7 +47,7 @@ async def complete(model: Any, request: Message, step: Iteration, on_text: Calla
     try:
         async with aclosing(chunks(model, client, body)) as stream:
             async for chunk in stream:
-                step.usage = chunk.get("usage") or step.usage
+                step.usage = chunk["usage"] if isinstance(chunk.get("usage"), dict) and chunk["usage"] else step.usage
                 fingerprint = chunk.get("system_fingerprint") or fingerprint
                 for choice in (chunk.get("choices") or [])[:1]:
                     shown = len(step.text)

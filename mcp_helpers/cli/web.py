@@ -1,6 +1,7 @@
 """`mcp-course web`: the agent panel as a web page. Voilà gives each visitor a kernel, and so a conversation."""
 
 import json
+import logging
 import os
 import re
 import secrets
@@ -63,6 +64,7 @@ def web(options: Namespace) -> int:
     chat_model(options.model, base_url=options.base_url)
     os.environ.update({OPTIONS: json.dumps(vars(options) | {"folder": str(Path.cwd())}), "COURSE_HOME": str(home())})
     prefer_this_python()
+    logging.getLogger("tornado.general").setLevel(logging.ERROR)  # it warns of Jupyter's own ping settings
     port, token = free_port(options.port), secrets.token_hex(24)
     url = f"http://127.0.0.1:{port}/?token={token}"
 
