@@ -7,7 +7,7 @@ from ..agent import Event
 from ..people import printable
 from .words import call_line, duration, one_line, summary
 
-BOLD, DIM, RED, GREEN, YELLOW, BLUE = "1", "2", "31", "32", "33", "1;34"
+DIM, RED, GREEN, YELLOW, BLUE = "2", "31", "32", "33", "1;34"
 
 
 def say(text: str, colour: str = "", end: str = "\n") -> None:
