@@ -13,6 +13,7 @@ from .record import Call, Iteration, Run
 from .redaction import redact
 from .results import failure
 from .servers import Servers, log, no_such_tool
+from .tools import Tool
 
 MAX_TOOLS = 128
 MAX_QUERY = 200_000
@@ -119,15 +120,17 @@ class Agent:
             call.finish(await self.servers.call_for_model(call.name, call.arguments, watch))
         emit(Event("result", run, call))
 
+    def chosen(self) -> list[Tool]:
+        if self.tools is None:
+            return self.servers.offered
+        return [tool for tool in self.servers.table.values() if tool.name in self.tools or tool.server in self.tools]
+
     def offer(self) -> list[dict[str, Any]]:
         """The tools as the next request will carry them."""
-        table, chosen = self.servers.table, self.servers.offered
-        known = [*table, *(server.name for server in self.servers)]
+        known = [*self.servers.table, *(server.name for server in self.servers)]
         for name in {*(self.tools or []), *self.descriptions} - set(known):
             raise CourseError(no_such_tool(name, known))
-        if self.tools is not None:
-            chosen = [tool for tool in table.values() if tool.name in self.tools or tool.server in self.tools]
-        if len(chosen) > MAX_TOOLS:
+        if len(chosen := self.chosen()) > MAX_TOOLS:
             raise CourseError(
                 f"There are {len(chosen)} tools, and providers take at most {MAX_TOOLS}. "
                 'Pick some with Agent(tools=[...]), or with "includeTools" in the config.'

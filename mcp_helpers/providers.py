@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import CourseError
 from .redaction import notice, remember
-from .settings import is_loopback, servers_folder, settings
+from .settings import is_loopback, servers_folder, setting, settings
 
 if TYPE_CHECKING:
     from .models import ChatModel
@@ -52,6 +52,11 @@ def tidy(url: str) -> str:
     return url.strip().rstrip("/").removesuffix("/chat/completions")
 
 
+def usual_url(name: str) -> str:
+    """Where a provider is reached when no base URL is given."""
+    return (setting("OPENAI_BASE_URL") if name == "openai" else "") or PROVIDERS[name].base_url
+
+
 def remember_key(key: str) -> None:
     """A plain word such as "ollama" only stands in for a key, and hiding it would spoil other text."""
     if not (key.isalpha() and len(key) < 16):
@@ -85,10 +90,8 @@ def chat_model(spec: str | None = None, *, base_url: str | None = None, **option
     if provider == "practice":
         name = name if name.startswith("practice") else f"practice-{name}"
         base_url = base_url or practice_url()
-    elif provider == "openai":
-        base_url = base_url or found.get("OPENAI_BASE_URL")
 
-    url = tidy(base_url or row.base_url)
+    url = tidy(base_url or usual_url(provider))
     if tidy(found.get("COURSE_BASE_URL", url)) != url:
         found.pop("COURSE_API_KEY", None)  # it is the key of that other URL
     notice("", url)

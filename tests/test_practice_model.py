@@ -19,6 +19,7 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from mcp_helpers.install import browser, node, npm_modules
+from mcp_helpers.isolation import OFFLINE
 
 SERVERS = Path(__file__).parents[1] / "servers"
 MODEL = runpy.run_path(str(SERVERS / "practice_model.py"))
@@ -107,7 +108,7 @@ def world(tmp_path_factory):
     chrome = [npm_modules() / "chrome-devtools-mcp/out/Default/gen/src/bin/chrome-devtools-mcp.js", "--headless"]
     chrome += ["--no-usage-statistics", "--no-performance-crux", "--isolated", "-e", browser()]
     flags = ["--no-sandbox", "--disable-background-networking", "--disable-component-update"]
-    chrome += [f"--chromeArg={flag}" for flag in [*flags, "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"]]
+    chrome += [f"--chromeArg={flag}" for flag in [*flags, *OFFLINE]]
     files = [npm_modules() / "@modelcontextprotocol/server-filesystem/dist/index.js", workspace]
     command = [sys.executable, SERVERS / "practice_map.py", "--places", places, "--until-stdin-closes"]
     with contextlib.ExitStack() as stack:

@@ -20,9 +20,10 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from mcp_helpers.install import find_browser
+from mcp_helpers.isolation import OFFLINE
 
 ROOT = Path(__file__).resolve().parents[1]
-OFFLINE = "--chrome-arg=--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1"
+CHROME_ARGS = [f"--chrome-arg={flag}" for flag in OFFLINE]
 DOCUMENTED = re.findall(r"```python\n(.*?)```", (ROOT / "docs/browser-tasks.md").read_text(encoding="utf-8"), re.S)
 RECIPES = """
 import asyncio
@@ -71,7 +72,15 @@ async def exposed(page): ...
 @contextmanager
 def start(folder, *args):
     assert (browser := find_browser()), "No browser: run `python run.py` once."
-    command = [sys.executable, ROOT / "servers/rpa.py", "--until-stdin-closes", "--chrome", browser, OFFLINE, *args]
+    command = [
+        sys.executable,
+        ROOT / "servers/rpa.py",
+        "--until-stdin-closes",
+        "--chrome",
+        browser,
+        *CHROME_ARGS,
+        *args,
+    ]
     with subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         try:
             url = process.stdout.readline().strip()

@@ -6,7 +6,7 @@ import re
 import ipywidgets as w
 
 from ..errors import CourseError
-from ..providers import PROVIDERS, chat_model, split, tidy
+from ..providers import PROVIDERS, chat_model, split, tidy, usual_url
 from ..redaction import HIDDEN, notice, redact, remember
 from ..settings import setting
 from ..views import markup as m
@@ -14,11 +14,6 @@ from .base import Panel
 from .controls import field, hide_secrets, row, typed
 
 LIKE_A_KEY = re.compile(r"(sk-|AIza)[\w.-]{16,}|[\w.-]*[A-Za-z\d]{28}[\w.-]*")  # and unlike a model's name or a URL
-
-
-def usual_url(name: str) -> str:
-    """Where `chat_model` goes when there is no COURSE_BASE_URL."""
-    return (setting("OPENAI_BASE_URL") if name == "openai" else "") or PROVIDERS[name].base_url
 
 
 class ModelChooser(Panel):

@@ -28,13 +28,6 @@ def model_choices(agent: Agent, more: list[Any]) -> list[tuple[str, Any]]:
     return list(choices.items())
 
 
-def offered(agent: Agent) -> set[str]:
-    """Unlike `agent.offer()`, this allows too many: here is where they get switched off."""
-    if agent.tools is None:
-        return {tool.name for tool in agent.servers.offered}
-    return {name for name, tool in agent.servers.table.items() if name in agent.tools or tool.server in agent.tools}
-
-
 def group(server: str, switches: list[w.Checkbox]) -> w.VBox:
     def switch_all(on: bool) -> None:
         for switch in switches:
@@ -60,7 +53,7 @@ class Settings(w.VBox):
         agent, table = self.agent, self.agent.servers.table
         if table == self.listed:
             return
-        wanted = offered(agent)
+        wanted = {tool.name for tool in agent.chosen()}
         on = {name: self.switches[name].value if name in self.switches else name in wanted for name in table}
         self.listed, self.switches = table, {}
         for tool in sorted(table.values(), key=lambda tool: not on[tool.name])[:CHECKBOXES]:
@@ -91,6 +84,6 @@ class Settings(w.VBox):
     def changed_agent(self) -> Agent:
         self.list_tools()
         model = chat_model(self.model.value) if isinstance(self.model.value, str) else self.model.value
-        untouched = set(self.chosen()) == offered(self.agent)
+        untouched = set(self.chosen()) == {tool.name for tool in self.agent.chosen()}
         tools = self.agent.tools if untouched else self.chosen()  # untouched, it follows a list that changes mid-run
         return replace(self.agent, model=model, system=self.system.value, tools=tools)
